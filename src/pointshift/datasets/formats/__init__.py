@@ -75,7 +75,7 @@ def parse(data: bytes, name: str) -> Shape:
         with np.errstate(all="ignore"):
             points, faces = reader(data, name)
             check_points(len(points))
-            return _without_missing(np.require(points, np.float64, "CWE"), faces, name)
+            return _without_missing(np.require(points, np.float64, ["C", "W"]), faces, name)
     except Unreadable as problem:
         raise PointshiftError(f"{name}: {problem}") from None
 

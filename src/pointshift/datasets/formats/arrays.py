@@ -107,7 +107,7 @@ def _cloud(array: np.ndarray) -> np.ndarray:
     rows, columns = table.shape
     if rows == 3 and columns > _MAX_COLUMNS:  # Too wide to be three points.
         return table.T.astype(np.float64)
-    if columns < 3 or columns > max(rows, 3):
+    if columns < 3 or columns > (3 if rows == 3 else max(rows, _MAX_COLUMNS)):
         raise Unreadable(
             f"holds an array of shape {array.shape}, whose rows may not be points. {_CURE}"
         )

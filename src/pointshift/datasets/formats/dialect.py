@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pointshift.datasets.formats.checks import Unreadable, excerpt
 
-NAME_THEM = "Put a line that names the columns on top, such as 'id x y z' or 'x y z r g b'."
+COMMENTS = ("#", "//", "%")
 MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-nan(ind)", "1.#qnan", "-1.#ind"}
 
 # Loose on purpose: a row with grouped digits must be refused as data, not skipped as a title.
@@ -43,10 +43,17 @@ def is_number(field: str) -> bool:
     return _NUMBER.fullmatch(field) is not None
 
 
-def separator_of(line: str) -> str | None:
+def _is_value(field: str) -> bool:
+    return is_number(field) or (field != "" and field.lower() in MISSING)
+
+
+def separator_of(line: str, header: str = "") -> str | None:
     for separator in ";|":
-        if len(split(line, separator)) >= 3:
+        fields = split(line, separator)
+        if len(fields) >= 3 and sum(map(_is_value, fields)) >= 2:  # Not just inside a label.
             return separator
+    if line.count("\t") == header.count("\t") >= 2:
+        return "\t"
     # Commas between spaces' fields are decimal commas: "1,5 2,5 3,5", but not "1, 5, 2".
     spaced = split(line, None)
     if "," in line and sum(is_number(word) and word[-1] != "," for word in spaced) < 3:
@@ -58,11 +65,24 @@ def separator_of(line: str) -> str | None:
     return None
 
 
-def is_data(line: str) -> bool:
+def _is_data(line: str) -> bool:
     """Whether a line is meant as a point, even a faulty one, rather than as a title."""
-    fields = split(line, separator_of(line))
-    numbers = sum(map(is_number, fields))
-    return numbers >= 3 or (numbers == 2 and is_number(fields[0]))
+    values = [_is_value(field) for field in split(line, separator_of(line))]
+    return sum(values) >= 3 or (sum(values) == 2 and values[0])
+
+
+def first_row(lines: list[str]) -> int | None:
+    """Where the points start among `lines`, which hold no comments."""
+    for at, line in enumerate(lines):
+        if re.fullmatch(r'[-+.,;|"\deE\s]+', line) and _is_data(line):
+            break
+        if any(axes_in(names_in(line, separator)) for separator in (",", ";", "|", None)):
+            # Below a header, all but a count or a row of units is a point.
+            for below, row in enumerate(lines[at + 1 :], at + 1):
+                if _is_data(row) or len(re.findall(r"\d+", row)) > 2:
+                    return below
+            break
+    return next((at for at, line in enumerate(lines) if _is_data(line)), None)
 
 
 def has_decimal_commas(fields: Sequence[str], separator: str | None) -> bool:

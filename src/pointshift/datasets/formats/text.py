@@ -3,13 +3,20 @@
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import NamedTuple
 
 import numpy as np
 
 from pointshift.datasets.formats import checks, dialect
 from pointshift.datasets.formats.checks import Unreadable, excerpt
-from pointshift.datasets.formats.dialect import NAME_THEM, split
+from pointshift.datasets.formats.dialect import COMMENTS, split
+from pointshift.datasets.formats.layout import (
+    ONE_A_ROW,
+    Layout,
+    is_numbered_header,
+    layout_of,
+    name_numbered,
+    without_index,
+)
 from pointshift.datasets.formats.lines import batches, lines_of, row_type
 from pointshift.errors import notice
 from pointshift.geometry.shapes import Shape
@@ -18,19 +25,7 @@ _SAMPLE = 100  # Rows from which the layout is judged. Every row is then held to
 _MAX_PREAMBLE = 1000
 _MAX_LINE = 100_000
 _FILLER = ' \t\n,;|"\0\x1a\ufeff'
-_COMMENTS = ("#", "//", "%")
 _REMARK = re.compile(r"(?<![,;|\s])\s+#(?![0-9a-f]{6}\b|n/a).*", re.IGNORECASE)
-_SPLIT_THOUSANDS = re.compile(
-    r"\s*-?[1-9]\d{0,2}(,\d{3}){2,}\.\d|\s*-?[1-9]\d{0,2}( \d{3}){2,}[.,]\d"
-)
-_ONE_A_ROW = "Save one point a row, as x y z."
-
-
-class Layout(NamedTuple):
-    separator: str | None
-    width: int
-    columns: list[int]  # x, y and z; or four columns, if the first may be an index
-    decimal_commas: bool
 
 
 class _BadRow(Exception):
@@ -39,16 +34,16 @@ class _BadRow(Exception):
 
 def read(data: bytes, name: str) -> Shape:
     lines = lines_of(data)
-    preamble, first = _preamble(lines)
+    preamble, rest = _preamble(list(islice(lines, _MAX_PREAMBLE)))
     counts = [int(bare) for line in preamble if checks.is_count(bare := line.strip(_FILLER))][-1:]
     if counts and 6 * counts[0] > len(data):
         raise checks.cut_short(counts[0], "points")
-    rows = _rows(chain([first], lines), counts)
+    rows = _rows(chain(rest, lines), counts)
     sample = list(islice(rows, _SAMPLE))
-    if _is_numbered_header(sample):
-        preamble.append(_name_numbered(sample.pop(0)))
+    if is_numbered_header(sample):
+        preamble.append(name_numbered(sample.pop(0)))
         notice(f"{name}: took the first row, which counts 0, 1, 2, for the columns' names.")
-    layout = _layout(preamble, sample)
+    layout = layout_of(preamble, sample)
 
     blocks, total = [], 0
     try:
@@ -63,131 +58,31 @@ def read(data: bytes, name: str) -> Shape:
         raise checks.damaged(
             f"its count line declares {sum(counts):,} points, not the {total:,} it holds"
         )
-    return Shape(_without_index(np.concatenate(blocks), sample, layout, name))
+    return Shape(without_index(np.concatenate(blocks), sample, layout, name))
 
 
-def _preamble(lines: Iterator[str]) -> tuple[list[str], str]:
-    """The titles, comments, header and count before the first row, and that row."""
-    preamble = []
-    for line in islice(lines, _MAX_PREAMBLE):
-        if "\0" in line.strip(_FILLER):
-            raise Unreadable("is not text. Give it the extension of the format it is in.")
-        if len(line) > _MAX_LINE:
-            raise Unreadable(f"has a line of {len(line):,} characters. {_ONE_A_ROW}")
-        if any(map(dialect.is_data, _rows(iter([line]), []))):
-            return preamble, line
-        if line.strip(_FILLER):
-            preamble.append(line.rstrip("\n"))
-    raise Unreadable(f"holds no points: no row of three numbers was found. {_ONE_A_ROW}")
+def _preamble(head: list[str]) -> tuple[list[str], list[str]]:
+    """The titles, comments, header and count before the first row, and the lines from it on."""
+    if any("\0" in line.strip(_FILLER) for line in head):
+        raise Unreadable("is not text. Give it the extension of the format it is in.")
+    if (longest := max(map(len, head), default=0)) > _MAX_LINE:
+        raise Unreadable(f"has a line of {longest:,} characters. {ONE_A_ROW}")
+    start = dialect.first_row([next(_rows(iter([line]), []), "") for line in head])
+    if start is None:
+        raise Unreadable(f"holds no points: no row of three numbers was found. {ONE_A_ROW}")
+    return [line.rstrip("\n") for line in head[:start] if line.strip(_FILLER)], head[start:]
 
 
 def _rows(lines: Iterator[str], counts: list[int]) -> Iterator[str]:
     """The lines with data. A file of several scans has further `counts`, which are gathered."""
     for line in lines:
         bare = line.strip(_FILLER)
-        if not bare or (bare.startswith(_COMMENTS) and not bare.startswith("#N/A")):
+        if not bare or (bare.startswith(COMMENTS) and not bare.startswith("#N/A")):
             continue
         if counts and checks.is_count(bare):
             counts.append(int(bare))
         else:
             yield _REMARK.sub("", line) if "#" in line else line
-
-
-def _is_numbered_header(sample: list[str]) -> bool:
-    """Whether the first row is the '0,1,2' that pandas puts above unnamed columns."""
-    separator = dialect.separator_of(sample[0])
-    fields = split(sample[0], separator)
-    numbers = fields[1:] if fields[0] == "" else fields
-    if len(sample) < 2 or len(numbers) < 3 or numbers != [str(at) for at in range(len(numbers))]:
-        return False
-    return fields[0] == "" or all("." in field for field in split(sample[1], separator)[:3])
-
-
-def _name_numbered(row: str) -> str:
-    return row.replace("0", "x", 1).replace("1", "y", 1).replace("2", "z", 1)
-
-
-def _layout(preamble: list[str], sample: list[str]) -> Layout:
-    separator = dialect.separator_of(sample[0])
-    table = [split(row, separator) for row in sample]
-    width = len(table[0])
-    if width < 3:
-        raise Unreadable(f"the row {excerpt(sample[0])} has only {width} values. {_ONE_A_ROW}")
-    table = [fields for fields in table if len(fields) == width]
-    columns = _named_columns(preamble, separator, table[0])
-    if columns is None:
-        _check_headless(sample, table, separator)
-        columns = _numeric_columns(table)
-    coordinates = [fields[at] for fields in table for at in columns[:3]]
-    return Layout(separator, width, columns, dialect.has_decimal_commas(coordinates, separator))
-
-
-def _named_columns(preamble: list[str], separator: str | None, row: list[str]) -> list[int] | None:
-    widths = range(max(at for at, field in enumerate(row) if field) + 1, len(row) + 1)
-    for line in reversed(preamble):
-        names = dialect.names_in(line, separator)
-        columns = dialect.axes_in(names)
-        fits = len(names) in widths or (len(names) > len(row) and not any(names[len(row) :]))
-        is_comment = line.lstrip().startswith(_COMMENTS)
-        if columns and fits:
-            return columns
-        if columns and not (is_comment and columns == sorted(columns)):
-            raise Unreadable(
-                f"its header {excerpt(line)} has {len(names)} names, and its rows have {len(row)} "
-                "values. Name every column, and use no separator inside a number."
-            )
-        if fits and not is_comment:
-            dialect.check_unnamed(names, separator)
-    return None
-
-
-def _check_headless(sample: list[str], table: list[list[str]], separator: str | None) -> None:
-    width = len(table[0])
-    if width > 12 and len(sample) < min(width, 10):
-        raise Unreadable(f"has {len(sample)} rows of {width:,} values. {_ONE_A_ROW}")
-    if all(map(_SPLIT_THOUSANDS.match, sample)):
-        raise Unreadable(
-            f"the row {excerpt(sample[0])} seems to have thousands separators. Save it without."
-        )
-    halves = (re.fullmatch(r"(-?\d+,\d+,){3}.*", row.strip() + ",") for row in sample)
-    if separator == "," and all(halves):
-        raise Unreadable(
-            f"the row {excerpt(sample[0])} could be whole numbers or have decimal commas. "
-            f"Save it with decimal points. Or, if they are whole: {NAME_THEM}"
-        )
-
-
-def _numeric_columns(table: list[list[str]]) -> list[int]:
-    """The first three columns of numbers, and a fourth if the first holds only whole ones."""
-    numeric = (
-        at
-        for at, column in enumerate(zip(*table, strict=True))
-        if any(map(dialect.is_number, column))
-    )
-    columns = list(islice(numeric, 4))
-    if len(columns) < 3 or columns[2] != columns[0] + 2:
-        # The rows are faulty, and reading them names the line.
-        return [min(columns[0], len(table[0]) - 3) + offset for offset in range(3)]
-    try:
-        whole = all(float(fields[columns[0]].replace(",", ".")).is_integer() for fields in table)
-    except ValueError:
-        whole = False
-    return columns if whole else columns[:3]
-
-
-def _without_index(table: np.ndarray, sample: list[str], layout: Layout, name: str) -> np.ndarray:
-    first = table[:, 0]
-    if table.shape[1] == 3 or len(table) < 3 or (first % 1 > 0).any():
-        return table[:, :3]
-    steps = np.diff(first)
-    if (steps == 1).all():
-        notice(f"{name}: took the first column, which counts the rows, for an index.")
-        return table[:, 1:]
-    bare = all(split(row, layout.separator)[layout.columns[0]].isdigit() for row in sample)
-    # In a grid both x and y are whole. A whole number before a fraction is more likely a label.
-    if (steps > 0).all() or (bare and (table[:, 1] % 1 > 0).any()):
-        raise Unreadable(f"its first column of numbers could be x, an id or a label. {NAME_THEM}")
-    return table[:, :3]
 
 
 def _table(rows: list[str], layout: Layout) -> np.ndarray:
