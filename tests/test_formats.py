@@ -130,6 +130,7 @@ MESHES = {
     "mesh.OBJ": (
         words(POINTS, "v ") + "vn 0 0 1\nf 1//1 2//1 5//1\nf 1/1 2/1 \\\n3/1 4/1\nf -3 -2 -1\n"
     ).encode(),
+    "even.obj": (words(POINTS, "v ") + words(np.add(TRIANGLES, 1), "f ", "/9/9")).encode(),
     "ascii.stl": stl(binary=False),
     "binary.stl": stl(binary=True),
     "mesh.npz": npz(vertices=POINTS, faces=TRIANGLES),

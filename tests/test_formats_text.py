@@ -53,6 +53,7 @@ SAME = {
     "cloudcompare": "//X,Y,Z,R\n12\n" + rows("{x},{y},{z},9"),
     "extra columns": rows('{x},{y},{z},"tree, tall",,#ff0000'),
     "separators in a label": rows("{x},{y},{z},a;b|c;d|e"),
+    "numbers in a label": "x,y,z,note\n" + rows("{x},{y},{z},bays 1 2 3 4"),
     "label first": rows("p{i} {x} {y} {z}"),
     "reordered": "id,Z,nx,X,Y\n" + rows("{odd},{z},1,{x},{y}"),
     "reordered in a comment": "# columns: z, y, x\n" + rows("{z} {y} {x}"),

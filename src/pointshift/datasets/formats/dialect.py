@@ -52,8 +52,9 @@ def separator_of(line: str, header: str = "") -> str | None:
         fields = split(line, separator)
         if len(fields) >= 3 and sum(map(_is_value, fields)) >= 2:  # Not just inside a label.
             return separator
-    if line.count("\t") == header.count("\t") >= 2:
-        return "\t"
+    for separator in "\t,":
+        if len(split(line, separator)) == len(split(header, separator)) >= 3:
+            return separator
     # Commas between spaces' fields are decimal commas: "1,5 2,5 3,5", but not "1, 5, 2".
     spaced = split(line, None)
     if "," in line and sum(is_number(word) and word[-1] != "," for word in spaced) < 3:

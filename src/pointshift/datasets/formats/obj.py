@@ -1,6 +1,8 @@
 """Wavefront OBJ: its vertices and faces, with every object in one mesh."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -12,17 +14,19 @@ from pointshift.geometry.shapes import Shape
 def read(data: bytes, name: str) -> Shape:
     blocks, groups, seen = [], [], 0
     for batch in batches(_joined(statements(data))):
-        vertices, faces = [], []
+        vertices, faces, before = [], [], []
         for line in batch:
             keyword = line[:2].rstrip()
             if keyword == "v":
                 vertices.append(line)
             elif keyword == "f":
-                faces.append(_corners(line, seen + len(vertices)))
+                faces.append(line[2:])
+                before.append(seen + len(vertices))
         if vertices:
             checks.check_points(seen := seen + len(vertices))
             blocks.append(coordinates(vertices, (1, 2, 3)))
-        groups += polygons.grouped(faces)
+        if faces:
+            groups += _faces(faces, before)
     checks.check_points(seen)
     points = np.concatenate(blocks)
     return Shape(points, polygons.triangulate(points, groups))
@@ -32,6 +36,9 @@ def _joined(lines: Iterator[str]) -> Iterator[str]:
     """Whole statements, where a backslash carries one on to the next line."""
     parts = []
     for line in lines:
+        if not parts and line[-1] != "\\":
+            yield line
+            continue
         parts.append(line.removesuffix("\\"))
         # An exporter may also end a folder's path with one.
         if not (line.endswith("\\") and parts[0][:2].rstrip() in ("v", "f")):
@@ -41,10 +48,21 @@ def _joined(lines: Iterator[str]) -> Iterator[str]:
         raise checks.damaged("is cut short: its last line ends in a backslash")
 
 
+def _faces(rows: list[str], before: list[int]) -> list[np.ndarray]:
+    """Groups of polygons, given how many vertices came before each."""
+    bare = re.sub(r"/\S*", "", "\n".join(rows))  # Drop the texture and normal numbers.
+    if bare.strip() and "-" not in bare:
+        with suppress(ValueError):  # Faces of mixed sizes go one at a time.
+            table = np.loadtxt(bare.split("\n"), np.int64, comments=None, ndmin=2)
+            if len(table) == len(rows) and table.shape[1] >= 3:
+                return [table - 1]
+    return polygons.grouped(map(_corners, rows, before))
+
+
 def _corners(line: str, seen: int) -> list[int]:
     """Indices from 0, where OBJ counts from 1, or back from the latest vertex."""
     try:
-        numbers = [int(word.partition("/")[0]) for word in line.split()[1:]]
+        numbers = [int(word.partition("/")[0]) for word in line.split()]
     except ValueError:
         numbers = []
     if len(numbers) < 3:

@@ -33,6 +33,10 @@ class Element(NamedTuple):
     rows: int
     properties: list[Property]
 
+    @property
+    def label(self) -> str:
+        return f"{checks.excerpt(self.name)} rows"
+
     def wanted(self) -> list[int]:
         """Where x, y and z are in a vertex, or the corners in a face."""
         scalars = {p.name: at for at, p in enumerate(self.properties) if not p.length_code}
@@ -57,7 +61,7 @@ def read(data: bytes, name: str) -> Shape:
             struct.calcsize(p.length_code or p.code) if order else 1 for p in element.properties
         )
         if element.rows * max(1, sum(sizes)) > len(data) - start:
-            raise checks.cut_short(element.rows, f"'{element.name}' rows")
+            raise checks.cut_short(element.rows, element.label)
     checks.check_points(sum(element.rows for element in elements if element.name == "vertex"))
 
     if order:
@@ -101,7 +105,7 @@ def _ascii(lines: Iterator[str], element: Element) -> list[np.ndarray]:
     wanted = element.wanted()
     lists = [at for at, each in enumerate(element.properties) if each.length_code]
     blocks = []
-    for rows in take(lines, element.rows, f"'{element.name}' rows"):
+    for rows in take(lines, element.rows, element.label):
         if element.name == "face":
             if wanted != [0]:
                 rows = [_from_property(row, element, wanted[0]) for row in rows]
@@ -139,7 +143,7 @@ def _binary(
                 data, at, element, order
             )
         except struct.error:
-            raise checks.cut_short(element.rows, f"'{element.name}' rows") from None
+            raise checks.cut_short(element.rows, element.label) from None
     if data[at:].strip(b"\0\r\n "):
         raise checks.overlong()
     return found
@@ -182,7 +186,7 @@ def _uneven_rows(
     data: bytes, at: int, element: Element, order: str
 ) -> tuple[list[np.ndarray], int]:
     if not any(each.length_code for each in element.properties):
-        raise checks.cut_short(element.rows, f"'{element.name}' rows")
+        raise checks.cut_short(element.rows, element.label)
     wanted = element.wanted()
     rows = []
     for _ in range(element.rows):
