@@ -34,7 +34,7 @@ def read(data: bytes, name: str) -> Shape:
 
 def _joined(lines: Iterator[str]) -> Iterator[str]:
     """Whole statements, where a backslash carries one on to the next line."""
-    parts = []
+    parts: list[str] = []
     for line in lines:
         if not parts and line[-1] != "\\":
             yield line
