@@ -1,0 +1,46 @@
+"""Test-time adaptation for 3D point clouds."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pointshift.adapters.base import Adapter
+    from pointshift.adapters.registry import adapt, register
+    from pointshift.corruptions.apply import corrupt
+    from pointshift.datasets.formats import read_cloud
+    from pointshift.errors import PointshiftError
+    from pointshift.network.checkpoint import load, save
+
+__version__ = "0.1.0"
+__all__ = [
+    "Adapter",
+    "PointshiftError",
+    "adapt",
+    "corrupt",
+    "load",
+    "read_cloud",
+    "register",
+    "save",
+]
+
+# Imported on first use, so that `--help` and planning never wait for torch.
+_HOMES = {
+    "Adapter": "adapters.base",
+    "PointshiftError": "errors",
+    "adapt": "adapters.registry",
+    "corrupt": "corruptions.apply",
+    "load": "network.checkpoint",
+    "read_cloud": "datasets.formats",
+    "register": "adapters.registry",
+    "save": "network.checkpoint",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'pointshift' has no attribute {name!r}")
+    return getattr(import_module(f"pointshift.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from pointshift.cli import main
+
+main()

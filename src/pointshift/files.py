@@ -1,0 +1,82 @@
+"""Writing files so that a reader never meets half of one."""
+
+import errno
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pointshift.errors import PointshiftError
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@contextmanager
+def atomic(target: str | Path) -> Iterator[Path]:
+    """Yield a path beside `target`, for a file or a folder, and rename it once it is whole."""
+    target = Path(target)
+    partial = target.with_name(f"{target.name}.{os.getpid()}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+        if partial.is_dir():
+            remove(target)
+        else:
+            with partial.open("rb") as written:  # Or a power cut could leave it empty.
+                os.fsync(written.fileno())
+        partial.replace(target)
+    except Exception as error:
+        if _out_of_room(error):
+            raise PointshiftError(
+                f"{target}: no space left to write it. Free some space (`pointshift prune` "
+                "removes unused outputs) and start again; finished work is kept."
+            ) from error
+        raise
+    finally:
+        remove(partial)
+
+
+def _out_of_room(error: BaseException | None) -> bool:
+    # HDF5 and safetensors keep the system's reason only in their message.
+    while error is not None:
+        if any(os.strerror(code) in str(error) for code in _NO_ROOM):
+            return True
+        error = error.__context__
+    return False
+
+
+def write_text(target: str | Path, text: str) -> None:
+    with atomic(target) as partial:
+        partial.write_text(text, encoding="utf-8", newline="")
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    elif path.is_symlink() or path.exists():
+        path.unlink()
+
+
+def checksum(path: Path, algorithm: str = "sha256") -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, algorithm).hexdigest()
+
+
+def files_under(path: Path) -> list[Path]:
+    """`path` if it is a file, or else every file below it, in a fixed order."""
+    if not path.is_dir():
+        return [path]
+    found = (
+        Path(folder, name) for folder, _, names in os.walk(path, followlinks=True) for name in names
+    )
+    return sorted(found)
+
+
+def is_litter(relative: str) -> bool:
+    """Whether a path is one that file managers and archivers leave behind."""
+    return any(
+        (part.startswith(".") and part not in (".", "..")) or part in ("__MACOSX", "Thumbs.db")
+        for part in relative.split("/")
+    )
