@@ -1,0 +1,1 @@
+"""Sampling, neighbours, Chamfer distance and frames."""

@@ -1,0 +1,1 @@
+"""Implementations of `geometry.operations`: each has farthest_points, nearest and chamfer."""

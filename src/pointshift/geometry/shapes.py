@@ -1,0 +1,54 @@
+"""Clouds and meshes as NumPy arrays."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pointshift.errors import PointshiftError
+
+
+class Shape(NamedTuple):
+    """A cloud, or a mesh if it has faces."""
+
+    points: np.ndarray  # (n, 3) floats
+    faces: np.ndarray | None = None  # (m, 3) indices into points
+
+
+def sample_surface(mesh: Shape, count: int, rng: np.random.Generator, name: str) -> np.ndarray:
+    """(count, 3) points, uniform by area."""
+    corners = np.asarray(mesh.points, np.float64)[mesh.faces]
+    edges = corners[:, 1:] - corners[:, :1]
+    with np.errstate(over="ignore", invalid="ignore"):
+        areas = np.linalg.norm(np.cross(edges[:, 0], edges[:, 1]), axis=1)
+    if not 0 < areas.sum() < np.inf:
+        raise PointshiftError(f"{name}: the mesh has no surface area. Repair it or leave it out.")
+    chosen = rng.choice(len(areas), count, p=areas / areas.sum())
+    weights = rng.random((count, 2))
+    outside = weights.sum(1) > 1
+    weights[outside] = 1 - weights[outside]
+    return corners[chosen, 0] + np.einsum("ne,ned->nd", weights, edges[chosen])
+
+
+def checked_cloud(points: Any, name: str, at_least: int = 1) -> np.ndarray:
+    """`points` as an (n, 3) array of floats, or an error that says what is wrong with them."""
+    if hasattr(points, "detach"):
+        points = points.detach().cpu().double()
+    try:
+        cloud = np.asarray(points)
+        cloud = cloud if cloud.dtype == np.float32 else cloud.astype(np.float64, copy=False)
+    except (TypeError, ValueError):
+        raise PointshiftError(f"{name}: is not an array of numbers. Pass (n, 3) points.") from None
+    if cloud.size == 0:
+        raise PointshiftError(f"{name}: is empty. Leave it out, or export it again.")
+    if cloud.ndim != 2 or cloud.shape[1] != 3:
+        raise PointshiftError(f"{name}: has shape {cloud.shape}. A cloud is (n, 3): x, y and z.")
+    if not np.isfinite(cloud).all():
+        raise PointshiftError(f"{name}: has NaN or infinite coordinates. Drop those points first.")
+    if len(cloud) < at_least:
+        raise PointshiftError(
+            f"{name}: has {len(cloud)} points, and at least {at_least} are needed. "
+            "Use a denser scan."
+        )
+    if (cloud == cloud[0]).all():
+        raise PointshiftError(f"{name}: all its points are equal. Check how it was exported.")
+    return cloud
