@@ -1,0 +1,1 @@
+"""Point-MAE, its heads and its checkpoints."""

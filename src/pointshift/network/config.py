@@ -1,0 +1,49 @@
+"""What describes a network. The defaults are the full size of the papers."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pointshift.errors import PointshiftError
+
+
+@dataclass(frozen=True)
+class Architecture:
+    classes: int = 40  # 0 for a network with no classifier
+    width: int = 384
+    depth: int = 12
+    heads: int = 6
+    decoder_depth: int = 4  # 0 for a network with no decoder
+    embed_width: int = 128  # the patch embedding's layers are 1, 2 and 4 times this wide
+    position_width: int = 128
+    head_width: int = 256
+    turns: int = 0  # outputs of the rotation head; 0 for none
+    points: int = 1024
+    patches: int = 64
+    patch_size: int = 32
+    drop_path: float = 0.1
+    dropout: float = 0.5
+
+    def __post_init__(self) -> None:
+        if self.heads < 1 or self.width % self.heads:
+            raise PointshiftError(
+                f"{self.heads} heads do not divide a width of {self.width}. Set `heads`."
+            )
+        if not (2 <= self.patches <= self.points and self.patch_size <= self.points):
+            raise PointshiftError(
+                f"{self.points} points cannot make {self.patches} patches of {self.patch_size}. "
+                "Change `patches`, `patch_size` or `points`."
+            )
+
+
+@dataclass
+class Card:
+    """What a checkpoint records about its training."""
+
+    classes: list[str] = field(default_factory=list)
+    objective: str | None = None  # None where a file does not say
+    radius: float | None = 1.0  # of the training clouds; None if they kept their own sizes
+    angles: list[float] = field(default_factory=list)  # of the rotation head, in degrees
+    options: dict[str, dict[str, Any]] = field(default_factory=dict)  # defaults, by method
+    training: dict[str, Any] = field(default_factory=dict)
+    history: list[dict[str, float]] = field(default_factory=list)  # one entry an epoch
+    origin: str = "trained"

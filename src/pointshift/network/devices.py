@@ -1,0 +1,55 @@
+"""The device, its arithmetic and its random numbers."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from pointshift.errors import PointshiftError
+
+
+def choose_device(name: str | torch.device | None) -> torch.device:
+    if name in (None, "auto"):
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        device = torch.device(str(name))
+    except RuntimeError:
+        raise PointshiftError(f"unknown device '{name}'. Use auto, cpu, cuda or cuda:N.") from None
+    if device.type == "cuda":
+        if (device.index or 0) >= torch.cuda.device_count():
+            raise PointshiftError(f"torch finds no device '{name}'. Use `device: cpu`.")
+        if device.index is None:
+            return torch.device("cuda", torch.cuda.current_device())
+    return device
+
+
+@contextmanager
+def arithmetic(device: torch.device, precision: str) -> Iterator[None]:
+    """Compute in `precision` on a GPU. The CPU always uses float32."""
+    if device.type != "cuda":
+        yield
+        return
+    before = torch.backends.cuda.matmul.allow_tf32
+    torch.backends.cuda.matmul.allow_tf32 = precision != "fp32"
+    try:
+        # Cached casts would go stale, as the weights change inside this block.
+        cast = torch.autocast("cuda", torch.bfloat16, precision == "bf16", cache_enabled=False)
+        with torch.cuda.device(device), cast:
+            yield
+    finally:
+        torch.backends.cuda.matmul.allow_tf32 = before
+
+
+@contextmanager
+def seeded(device: torch.device, seed: int) -> Iterator[None]:
+    """Seed torch for a block, and leave the caller's random state as it was."""
+    generator = torch.default_generator
+    if device.type == "cuda":
+        torch.cuda.init()
+        generator = torch.cuda.default_generators[device.index]
+    before = generator.get_state()
+    generator.manual_seed(seed)
+    try:
+        yield
+    finally:
+        generator.set_state(before)

@@ -1,0 +1,147 @@
+"""Point-MAE (Pang et al., 2022) with MATE's classifier."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pointshift.errors import PointshiftError
+from pointshift.geometry.operations import chamfer, pick
+from pointshift.geometry.patches import Patches, group, join, resample
+from pointshift.network.config import Architecture, Card
+from pointshift.network.embedding import PatchEmbedding
+from pointshift.network.norms import BatchNorm
+from pointshift.network.transformer import Stack
+
+
+def draw_masks(views: int, patches: int, ratio: float, device: Any) -> tuple[Tensor, Tensor]:
+    """The indices of the visible (views, V) and of the hidden (views, H) patches."""
+    hidden = int(ratio * patches)
+    if not 0 < hidden < patches:
+        raise PointshiftError(
+            f"a mask_ratio of {ratio} hides {hidden} of {patches} patches. "
+            "Choose one that hides some and leaves some."
+        )
+    order = torch.rand(views, patches, device=device).argsort(1)
+    return order[:, hidden:], order[:, :hidden]
+
+
+def _position_embedding(size: Architecture) -> nn.Sequential:
+    hidden = size.position_width
+    return nn.Sequential(nn.Linear(3, hidden), nn.GELU(), nn.Linear(hidden, size.width))
+
+
+def _head(size: Architecture, outputs: int) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for inputs in (2 * size.width, size.head_width):
+        layers += [nn.Linear(inputs, size.head_width), BatchNorm(size.head_width)]
+        layers += [nn.ReLU(), nn.Dropout(size.dropout)]
+    return nn.Sequential(*layers, nn.Linear(size.head_width, outputs))
+
+
+def _token(width: int) -> nn.Parameter:
+    return nn.Parameter(nn.init.trunc_normal_(torch.empty(1, 1, width), std=0.02))
+
+
+class Decoder(nn.Module):
+    def __init__(self, size: Architecture) -> None:
+        super().__init__()
+        self.mask_token, self.position = _token(size.width), _position_embedding(size)
+        self.stack = Stack(size.width, size.decoder_depth, size.heads, size.drop_path)
+        self.predict = nn.Linear(size.width, 3 * size.patch_size)
+
+    def forward(self, encoded: Tensor, centres: Tensor, visible: Tensor, hidden: Tensor) -> Tensor:
+        """Encoded visible patches (B, V, width) → the hidden ones' points (B, H, k, 3)."""
+        positions, shown = self.position(centres), visible.shape[1]
+        x = torch.cat([encoded, self.mask_token.expand(*hidden.shape, -1)], 1)
+        qkv = None
+        if len(centres) == 1:  # In views of one cloud, a hidden patch always enters the same.
+            first: Any = self.stack.blocks[0]
+            seen = first.qkv(first.norm1(encoded + pick(positions, visible)))
+            unseen = first.qkv(first.norm1(self.mask_token + positions))
+            qkv = torch.cat([seen, pick(unseen, hidden)], 1)
+        x = self.stack(x, pick(positions, torch.cat([visible, hidden], 1)), shown, qkv)
+        return self.predict(x).unflatten(2, (-1, 3))
+
+
+class PointMAE(nn.Module):
+    source_statistics: Tensor
+
+    def __init__(self, size: Architecture, card: Card | None = None) -> None:
+        super().__init__()
+        self.size, self.card = size, card or Card([str(i) for i in range(size.classes)])
+        self.geometry = "auto"
+        self.embed = PatchEmbedding(size.embed_width, size.width)
+        self.position = _position_embedding(size)
+        self.class_token, self.class_position = _token(size.width), _token(size.width)
+        self.encoder = Stack(size.width, size.depth, size.heads, size.drop_path)
+        if size.classes:
+            self.classifier = _head(size, size.classes)
+        if size.turns:
+            self.rotation_head = _head(size, size.turns)
+        if size.decoder_depth:
+            self.decoder = Decoder(size)
+        # The mean and deviation that purge-gate needs; zeros until they are measured.
+        self.register_buffer("source_statistics", torch.zeros(2, size.width))
+
+        for name, layer in self.named_modules():
+            if not isinstance(layer, nn.Linear):
+                continue
+            if name.startswith("decoder.stack"):
+                nn.init.xavier_uniform_(layer.weight)
+            else:
+                nn.init.trunc_normal_(layer.weight, std=0.02)
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)
+
+    @property
+    def device(self) -> torch.device:
+        return self.class_token.device
+
+    def group(self, clouds: Tensor | Sequence[Tensor], short_clouds: str = "keep") -> Patches:
+        """Resample (B, n, 3), or a list of (n, 3), and cut it into patches."""
+        if not isinstance(clouds, Tensor):
+            alike = (torch.stack(list(run)) for _, run in groupby(clouds, len))
+            return join([self.group(each, short_clouds) for each in alike])
+        clouds = resample(clouds, self.size.points, short_clouds, self.geometry)
+        return group(clouds, self.size.patches, self.size.patch_size, self.geometry)
+
+    def tokens(self, patches: Patches) -> tuple[Tensor, Tensor]:
+        """Each patch's embedding and position: (B, G, width) twice."""
+        return self.embed(patches.points), self.position(patches.centres)
+
+    def with_class_token(self, tokens: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
+        return (
+            torch.cat([self.class_token.expand(len(tokens), -1, -1), tokens], 1),
+            torch.cat([self.class_position.expand(len(tokens), -1, -1), positions], 1),
+        )
+
+    def encode(self, tokens: Tensor, positions: Tensor, visible: Tensor | None = None) -> Tensor:
+        """→ (B, 1 + V, width), the class token first. One cloud's tokens can serve B views."""
+        if visible is not None:
+            tokens, positions = pick(tokens, visible), pick(positions, visible)
+        return self.encoder(*self.with_class_token(tokens, positions))
+
+    @staticmethod
+    def pool(encoded: Tensor) -> Tensor:
+        """→ (B, 2 × width), the input of a head."""
+        return torch.cat([encoded[:, 0], encoded[:, 1:].amax(1)], 1)
+
+    def features(self, patches: Patches) -> Tensor:
+        return self.pool(self.encode(*self.tokens(patches)))
+
+    def forward(self, clouds: Patches | Tensor | Sequence[Tensor]) -> Tensor:
+        """Logits (B, classes), from every patch."""
+        patches = clouds if isinstance(clouds, Patches) else self.group(clouds)
+        return self.classifier(self.features(patches))
+
+    def reconstruction_loss(
+        self, encoded: Tensor, patches: Patches, visible: Tensor, hidden: Tensor
+    ) -> Tensor:
+        guess = self.decoder(encoded[:, 1:], patches.centres, visible, hidden)
+        truth = pick(patches.points, hidden)
+        return chamfer(
+            guess.flatten(0, 1).type_as(truth), truth.flatten(0, 1), self.geometry
+        ).mean()

@@ -1,0 +1,79 @@
+"""BatchNorm, and the modes that adapters put a network's layers in."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
+from torch.nn.modules.dropout import _DropoutNd
+
+from pointshift.network.transformer import Block
+
+Moments = tuple[Tensor, Tensor]  # mean and variance, (C,) each
+
+
+class BatchNorm(nn.BatchNorm1d):
+    """torch's, which can also be folded into a linear layer, and can follow a stream.
+
+    With `follow` above 0 it pools each batch into its stored statistics at that weight, and
+    normalises with the result.
+    """
+
+    running_mean: Tensor
+    running_var: Tensor
+    follow = 0.0
+
+    def scale_and_shift(self, measure: Callable[[], Moments], rows: int) -> tuple[Tensor, Tensor]:
+        """The scale and shift for a batch of `rows` rows, whose moments `measure` gives."""
+        mean, variance = self.running_mean, self.running_var
+        if self.follow:
+            new_mean, new_variance = measure()
+            variance.lerp_(new_variance + (1 - self.follow) * (new_mean - mean) ** 2, self.follow)
+            mean.lerp_(new_mean, self.follow)
+        elif self.training:
+            mean, variance = measure()
+            if self.track_running_stats and self.momentum:
+                self.running_mean.lerp_(mean.detach(), self.momentum)
+                self.running_var.lerp_(variance.detach() * rows / (rows - 1), self.momentum)
+        scale = self.weight * torch.rsqrt(variance + self.eps)
+        return scale, self.bias - mean * scale
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not self.follow:
+            return super().forward(input)
+        x = input.float()
+        scale, shift = self.scale_and_shift(lambda: (x.mean(0), x.var(0, correction=0)), len(x))
+        return x * scale + shift
+
+
+def batch_norms(model: nn.Module) -> list[Any]:
+    return [layer for layer in model.modules() if isinstance(layer, _BatchNorm)]
+
+
+def use_batch_statistics(model: nn.Module) -> None:
+    """Have every BatchNorm normalise with the current batch and store nothing."""
+    for norm in batch_norms(model):
+        norm.training, norm.track_running_stats = True, False
+        norm.register_forward_pre_hook(_unless_single_row)
+
+
+def _unless_single_row(norm: Any, inputs: tuple[Tensor, ...]) -> None:
+    norm.training = inputs[0].numel() > norm.num_features
+
+
+def norm_parameters(model: nn.Module) -> list[tuple[str, nn.Parameter]]:
+    """The scales and shifts of every norm layer."""
+    return [
+        pair
+        for name, layer in model.named_modules()
+        if isinstance(layer, _BatchNorm | nn.LayerNorm | nn.GroupNorm)
+        for pair in layer.named_parameters(name, recurse=False)
+    ]
+
+
+def set_stochastic(model: nn.Module, on: bool) -> None:
+    """Switch dropout and stochastic depth, and leave BatchNorm as it is."""
+    for layer in model.modules():
+        if isinstance(layer, Block | _DropoutNd):
+            layer.training = on

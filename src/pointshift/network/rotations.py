@@ -1,0 +1,22 @@
+"""Turning patches about the up axis, for the rotation task."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pointshift.geometry.frames import turn
+from pointshift.geometry.patches import Patches
+
+
+def turns_about_up(angles: Sequence[float], device: torch.device) -> Tensor:
+    """Degrees → (len(angles), 3, 3), for row vectors."""
+    matrices = np.stack([turn(1, np.radians(angle)).T for angle in angles])
+    return torch.tensor(matrices, dtype=torch.float32, device=device)
+
+
+def turned(patches: Patches, matrices: Tensor) -> Patches:
+    """Turn by (B, 3, 3). A turn changes no distance, so the grouping holds."""
+    with torch.autocast("cuda", enabled=False):
+        return Patches(patches.points @ matrices[:, None], patches.centres @ matrices)

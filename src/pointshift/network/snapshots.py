@@ -1,0 +1,57 @@
+"""The state of unfinished work, saved every few minutes and when the job is told to stop."""
+
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from safetensors import SafetensorError
+from safetensors.torch import load, save_file
+from torch import Tensor
+
+from pointshift.errors import notice
+from pointshift.files import atomic, remove
+
+State = dict[str, Tensor]
+
+
+class Snapshots:
+    """With no `path`, nothing is kept."""
+
+    def __init__(self, path: Path | None = None, seconds: float = 180.0) -> None:
+        self.path, self.seconds = path, seconds
+        self._saved, self._stopping = time.monotonic(), False
+
+    def load(self) -> State | None:
+        if self.path is None or not self.path.exists():
+            return None
+        try:
+            return load(self.path.read_bytes())
+        except SafetensorError:
+            notice(f"{self.path}: the saved state is damaged, so this job starts afresh.")
+            return None
+
+    def offer(self, state: Callable[[], State]) -> None:
+        """Call this wherever the work could carry on from `state()`."""
+        if self.path and (self._stopping or time.monotonic() - self._saved >= self.seconds):
+            with atomic(self.path) as partial:
+                save_file({k: v.detach().cpu().contiguous() for k, v in state().items()}, partial)
+            self._saved = time.monotonic()
+        if self._stopping:
+            raise SystemExit(128 + signal.SIGTERM)
+
+    @contextmanager
+    def guard(self) -> Iterator["Snapshots"]:
+        """Hold SIGTERM until the next offer, and drop the state once the block has succeeded."""
+        before = signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_stopping", True))
+        try:
+            yield self
+        finally:
+            signal.signal(signal.SIGTERM, before)
+        if self.path:
+            remove(self.path)
+
+
+def prefixed(prefix: str, state: State) -> State:
+    return {f"{prefix}.{name}": tensor for name, tensor in state.items()}
