@@ -1,0 +1,100 @@
+"""Corrupting one cloud, by name and severity."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from pointshift.corruptions import density, noise, warps
+from pointshift.corruptions.names import CLEAN, NAMES, PAIRS, SCANS, SEVERITIES
+from pointshift.errors import PointshiftError, require
+from pointshift.geometry.shapes import Shape, checked_cloud
+from pointshift.seeds import generator_for
+
+# Each corruption's value at severities 1 to 5.
+VALUES: dict[str, tuple[Callable[..., np.ndarray], tuple[float, ...]]] = {
+    function.__name__: (function, values)
+    for function, values in (
+        (noise.uniform, (0.01, 0.02, 0.03, 0.04, 0.05)),
+        (noise.gaussian, (0.01, 0.015, 0.02, 0.025, 0.03)),
+        (noise.background, (45, 40, 35, 30, 20)),
+        (noise.impulse, (30, 25, 20, 15, 10)),
+        (noise.upsampling, (5, 4, 3, 2, 1)),
+        (warps.distortion_rbf, (0.025, 0.05, 0.075, 0.1, 0.125)),
+        (warps.distortion_rbf_inv, (0.025, 0.05, 0.075, 0.1, 0.125)),
+        (density.density, (1, 2, 3, 4, 5)),
+        (density.density_inc, (1, 2, 3, 4, 5)),
+        (warps.shear, (0.05, 0.1, 0.15, 0.2, 0.25)),
+        (warps.rotation, (2.5, 5, 7.5, 10, 15)),
+        (density.cutout, (2, 3, 5, 7, 10)),
+        (warps.distortion, (0.1, 0.2, 0.3, 0.4, 0.5)),
+    )
+}
+
+
+def corrupt(
+    cloud: Any,
+    corruption: str,
+    severity: int = 5,
+    seed: int = 0,
+    *,
+    count: int | None = None,
+    index: int = 0,
+    mesh: Shape | None = None,
+    surface: str = "points",
+    scan_frame: str = "upright",
+    name: str = "the cloud",
+) -> np.ndarray:
+    """A corrupted float32 copy of an (n, 3) cloud, which should have y up and fit the unit sphere.
+
+    `count` is the base count N, by default n. The result depends on nothing but the arguments:
+    give each cloud of a set its own `index`. Scans use `mesh`, or else build a `surface`.
+    `name` is for messages.
+    """
+    require("corruption", corruption, (*NAMES, CLEAN, *PAIRS))
+    require("severity", severity, SEVERITIES)
+    points = checked_cloud(cloud, name).astype(np.float64)
+    count = len(points) if count is None else count
+    severity = 0 if corruption == CLEAN else int(severity)
+    rng = generator_for("corruption", seed, corruption, severity, index)
+    for step in pair_for(corruption, seed, index) if corruption in PAIRS else (corruption,):
+        try:
+            if count < 1:
+                raise PointshiftError("needs a count of 1 or more.")
+            if step in SCANS:
+                from pointshift.corruptions.scans import Scene, scan  # scipy is slow to import
+
+                scene = Scene(mesh or Shape(points), surface, scan_frame)
+                points = scan(scene, step, severity, count, rng)
+            else:
+                points = _of_points(points, step, severity, count, rng)
+        except PointshiftError as error:
+            raise PointshiftError(f"{name}, under {step}: {error}") from None
+        count = len(points)
+    return points.astype(np.float32)
+
+
+def pair_for(pairs: str, seed: int, index: int) -> tuple[str, str]:
+    """The two corruptions that a cloud gets in one of the `pairs` sets, in order."""
+    rng = generator_for("pair", pairs, seed, index)
+    # Each 15 clouds in a row are dealt all 15 corruptions, so that even a small set uses all.
+    deck = generator_for("deck", pairs, seed, index // len(NAMES)).permutation(len(NAMES))
+    dealt = NAMES[deck[index % len(NAMES)]]
+    others = [each for each in NAMES if each != dealt and not (each in SCANS and dealt in SCANS)]
+    pair = [dealt, others[rng.integers(len(others))]]
+    rng.shuffle(pair)
+    first, second = sorted(pair, key=lambda each: each not in SCANS)
+    return first, second
+
+
+def _of_points(
+    points: np.ndarray, corruption: str, severity: int, count: int, rng: Generator
+) -> np.ndarray:
+    function, values = VALUES.get(corruption, (None, ()))
+    if function is density.density_inc:
+        return function(points, values[severity - 1], rng, count)
+    if count > len(points):
+        raise PointshiftError(f"has {len(points)} points, not {count}. Lower `count`.")
+    drawn = rng.choice(points, count, replace=False)
+    return function(drawn, values[severity - 1], rng) if function else drawn
