@@ -1,0 +1,1 @@
+"""Readers, downloads, the generated shapes and the store."""

@@ -1,0 +1,101 @@
+"""From a source to a clean set: one frame, one scale and one validation split for every layout."""
+
+import functools
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pointshift.datasets import hdf5
+from pointshift.datasets.archive import open_archive
+from pointshift.datasets.generated import KINDS, generate
+from pointshift.datasets.layouts import Entry, Listing, recognise
+from pointshift.datasets.store import Item, write_set
+from pointshift.errors import PointshiftError, require
+from pointshift.geometry.frames import sphere_of, to_y_up
+from pointshift.geometry.shapes import Shape, checked_cloud, sample_surface
+from pointshift.progress import track
+from pointshift.seeds import generator_for
+
+STORED_POINTS = 2048
+FEWEST_POINTS = 32
+TEST_SHARE = 0.2  # of a source that has no split
+
+
+@dataclass(frozen=True)
+class Preparation:
+    validation: float = 0.1
+    up: str | None = None  # None: as is usual for the layout
+    normalise: bool | None = None
+    files: dict[str, str] | None = None
+    classes: list[str] | None = None
+    per_class: dict[str, int] | None = None  # of the generated shapes, by split
+    splits: Sequence[str] = ("train", "validation", "test")
+
+
+def prepare(source: Path | None, target: Path, how: Preparation) -> None:
+    """Write the clean set of `source`, or of the generated shapes if that is None."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    about: dict[str, object] = {}
+    with hdf5.create(target, "clouds", about) as file, ExitStack() as stack:
+        if source is None:
+            listing = _generated(how)
+        else:
+            archive = stack.enter_context(open_archive(source, target.parent))
+            listing = recognise(archive, how.files, how.classes)
+        about["classes"] = listing.classes
+        entries = _hold_out(listing.entries, None, "test", TEST_SHARE)
+        entries = _hold_out(entries, "train", "validation", how.validation)
+        up = how.up or listing.up
+        normalise = listing.normalise if how.normalise is None else how.normalise
+        for split in how.splits:
+            chosen = [entry for entry in entries if entry.split == split]
+            if not chosen and split != "validation":
+                raise PointshiftError(f"{source}: has no {split} shapes. Add some to each class.")
+            items = (_item(each, i, up, normalise, source) for i, each in enumerate(chosen))
+            write_set(file, split, track(items, f"preparing {split}", len(chosen)))
+
+
+def _generated(how: Preparation) -> Listing:
+    classes = how.classes or list(KINDS)
+    entries = []
+    for label, kind in enumerate(classes):
+        require("generated class", kind, KINDS)
+        for split, count in ({"train": 60, "test": 10} | (how.per_class or {})).items():
+            for number in range(count):
+                load = functools.partial(generate, kind, split, number)
+                entries.append(Entry(f"{kind}_{split}_{number}", label, split, load))
+    return Listing(classes, entries, "y", normalise=True)
+
+
+def _hold_out(entries: list[Entry], out_of: str | None, into: str, share: float) -> list[Entry]:
+    """Move a seeded share of each class from one split to another. The rest is for training."""
+    entries, by_class = list(entries), dict[int, list[int]]()
+    for row, entry in enumerate(entries):
+        if entry.split == out_of:
+            by_class.setdefault(entry.label, []).append(row)
+    for label, rows in by_class.items():
+        held = min(max(round(share * len(rows)), share > 0), len(rows) - 1)
+        for place, row in enumerate(generator_for(into, 0, label).permutation(rows)):
+            entries[row] = entries[row]._replace(split=into if place < held else "train")
+    return entries
+
+
+def _item(entry: Entry, index: int, up: str, normalise: bool, source: Path | None) -> Item:
+    shape, name = entry.load(), f"{source}/{entry.name}" if source else entry.name
+    rng = generator_for("prepare", str(entry.split), index)
+    if shape.faces is not None:
+        points = sample_surface(shape, STORED_POINTS, rng, name)
+    else:
+        points = checked_cloud(shape.points, name, FEWEST_POINTS)
+        if len(points) > STORED_POINTS:
+            from pointshift.geometry.kernels import thin  # numba is slow to import
+
+            points = thin(points, STORED_POINTS, rng)
+    centre, radius = sphere_of(points) if normalise else (np.zeros(3), 1.0)
+    mesh = None
+    if shape.faces is not None and entry.split != "train":  # Only scans need it.
+        mesh = Shape(to_y_up((shape.points - centre) / radius, up), shape.faces)
+    return Item(to_y_up((points - centre) / radius, up), entry.label, entry.name, mesh)
