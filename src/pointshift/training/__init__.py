@@ -1,0 +1,1 @@
+"""The training objectives and their one loop."""

@@ -1,0 +1,131 @@
+"""The one training loop."""
+
+from dataclasses import asdict
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pointshift.datasets.store import CloudSet
+from pointshift.errors import PointshiftError
+from pointshift.network.config import Architecture, Card
+from pointshift.network.devices import arithmetic, choose_device, seeded
+from pointshift.network.model import PointMAE
+from pointshift.network.norms import batch_norms
+from pointshift.network.optimiser import AdamW
+from pointshift.network.snapshots import Snapshots, State, prefixed
+from pointshift.network.statistics import measure_source
+from pointshift.progress import Progress
+from pointshift.seeds import generator_for, seed_for
+from pointshift.training.feed import Feed
+from pointshift.training.objectives import OBJECTIVES, architecture_for
+from pointshift.training.recipe import Recipe
+
+TERMS = ("classification", "reconstruction", "rotation")
+
+
+def train(
+    clouds: CloudSet,
+    size: Architecture,
+    recipe: Recipe,
+    *,
+    validation: CloudSet | None = None,
+    start: PointMAE | None = None,
+    device: str | None = None,
+    snapshots: Snapshots | None = None,
+) -> PointMAE:
+    """Train a network, and return it as the last epoch left it.
+
+    A step's random numbers come from the seed and the step's number, so the weights, the optimiser
+    and that number are all that a restart needs.
+    """
+    if len(clouds) < 2:
+        raise PointshiftError(f"{clouds.path}: has under two training clouds. Add more.")
+    snapshots, feed = snapshots or Snapshots(), Feed(clouds, size.points)
+    model = _build(architecture_for(recipe, size, len(clouds.classes)), recipe, start)
+    model.card = Card(clouds.classes, recipe.objective, feed.radius, training=asdict(recipe))
+    model.card.angles = list(recipe.angles) if model.size.turns else []
+    model.to(choose_device(device)).train()
+    optimiser = AdamW(model.named_parameters(), recipe.lr, recipe.weight_decay)
+
+    batch_size = min(recipe.batch_size, len(feed))
+    per_epoch = len(feed) // batch_size
+    done, losses = torch.zeros((), dtype=torch.int64), torch.zeros(recipe.epochs, len(TERMS))
+    state: State = {"done": done, "losses": losses}
+    state |= prefixed("model", model.state_dict()) | prefixed("optimiser", optimiser.state)
+    for name, tensor in (snapshots.load() or {}).items():
+        state[name].copy_(tensor)
+
+    progress = Progress(f"training {recipe.objective}", recipe.epochs * per_epoch, int(done))
+    for step in range(int(done), recipe.epochs * per_epoch):
+        epoch, place = divmod(step, per_epoch)
+        order = generator_for("epoch", recipe.seed, epoch).permutation(len(feed))
+        rows = order[place * batch_size : (place + 1) * batch_size]
+        points = feed.batch(rows, generator_for("points", recipe.seed, step), recipe.augment)
+        for norm in batch_norms(model):  # Or a short training would keep the initial statistics.
+            norm.momentum = max(0.1, 1 / (step + 1))
+        optimiser.lr = recipe.rate(step / per_epoch)
+        with seeded(model.device, seed_for("step", recipe.seed, step)):
+            terms = take_step(model, optimiser, points, torch.as_tensor(feed.labels[rows]), recipe)
+        values = torch.tensor([float(terms.get(name, 0)) for name in TERMS])
+        if not values.isfinite().all():
+            raise PointshiftError(
+                f"training {recipe.objective} on {clouds.path}: the loss became NaN in epoch "
+                f"{epoch + 1}. Lower `lr` (now {recipe.lr:g}), or check the clouds' scale."
+            )
+        losses[epoch] += values / per_epoch
+        done += 1
+        progress.advance(note=f"epoch {epoch + 1}/{recipe.epochs}, loss {values.sum():.3f}")
+        snapshots.offer(lambda: state)
+
+    used = [i for i in range(len(TERMS)) if losses[:, i].any()]
+    model.card.history = [{TERMS[i]: float(row[i]) for i in used} for row in losses]
+    finish(model, feed)
+    if validation and model.size.classes:
+        model.card.training["validation_accuracy"] = _accuracy(model, validation)
+    return model.cpu()
+
+
+def take_step(
+    model: PointMAE, optimiser: AdamW, points: Tensor, labels: Tensor, recipe: Recipe
+) -> dict[str, Tensor]:
+    with arithmetic(model.device, recipe.precision):
+        patches = model.group(points.to(model.device))
+        terms = OBJECTIVES[recipe.objective](model, patches, labels.to(model.device), recipe)
+        optimiser.step(torch.stack(list(terms.values())).sum())
+    return {name: term.detach() for name, term in terms.items()}
+
+
+def finish(model: PointMAE, feed: Feed) -> None:
+    """Record the source statistics. Beyond 2048 clouds they no longer move."""
+    rng = generator_for("source statistics")
+    rows = rng.permutation(len(feed))[:2048]
+    measure_source(model, (feed.batch(rows[i : i + 32], rng) for i in range(0, len(rows), 32)))
+
+
+def _build(size: Architecture, recipe: Recipe, start: PointMAE | None) -> PointMAE:
+    with seeded(torch.device("cpu"), seed_for("weights", recipe.seed)):
+        model = PointMAE(size)
+    model.geometry = recipe.geometry
+    if start is not None:
+        fresh = ("classifier", "rotation_head", *(() if start.size.classes else ("class_",)))
+        given = start.state_dict()
+        for name, tensor in model.state_dict().items():
+            if name.startswith(fresh) or (name.startswith("decoder") and name not in given):
+                continue
+            if name not in given or given[name].shape != tensor.shape:
+                raise PointshiftError(
+                    f"the starting checkpoint ({start.card.origin}) does not fit this network at "
+                    f"{name}. Give both the same size, or set `start: null`."
+                )
+            tensor.copy_(given[name])
+    return model
+
+
+@torch.no_grad()
+def _accuracy(model: PointMAE, clouds: CloudSet) -> float:
+    right = 0
+    for rows in np.array_split(np.arange(len(clouds)), -(-len(clouds) // 32)):
+        logits = model([torch.from_numpy(clouds[row]).to(model.device) for row in rows])
+        right += int((logits.argmax(1).cpu().numpy() == clouds.labels[rows]).sum())
+    return 100 * right / len(clouds)

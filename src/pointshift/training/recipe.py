@@ -1,0 +1,31 @@
+"""The settings of a training. The defaults are MATE's for ModelNet40."""
+
+import math
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Recipe:
+    objective: str = "source"
+    epochs: int = 300
+    warmup_epochs: float = 10
+    lr: float = 1e-3
+    weight_decay: float = 0.05
+    batch_size: int = 250
+    mask_ratio: float = 0.9
+    reconstruction_weight: float = 1.0
+    embed: str = "all"
+    augment: bool = True
+    angles: list[float] = field(default_factory=lambda: [0, 90, 180, 270])
+    seed: int = 0
+    precision: str = "tf32"
+    geometry: str = "auto"
+
+    def rate(self, epoch: float) -> float:
+        """A linear warm-up from 1e-6, then a cosine down to it."""
+        floor = min(1e-6, self.lr)
+        warmup = min(self.warmup_epochs, self.epochs / 2)
+        if epoch < warmup:
+            return floor + (self.lr - floor) * epoch / warmup
+        phase = math.pi * (epoch - warmup) / (self.epochs - warmup)
+        return floor + (self.lr - floor) * (1 + math.cos(phase)) / 2
