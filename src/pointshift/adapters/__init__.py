@@ -1,0 +1,1 @@
+"""One file for each method of test-time adaptation, and their protocol."""

@@ -1,0 +1,49 @@
+"""DUA (Mirza et al., CVPR 2022): let BatchNorm's stored statistics drift towards the stream's.
+
+The k-th cloud passes as many masked views, at momentum  momentum × decay^k + floor.
+"""
+
+import torch
+from torch import Tensor
+
+from pointshift.adapters.base import Adapter
+from pointshift.geometry.patches import Patches
+from pointshift.network.model import draw_masks
+from pointshift.network.norms import batch_norms
+
+
+class Dua(Adapter):
+    def setup(self) -> None:
+        # One view gives the classifier a single row, which has no statistics.
+        self.norms = batch_norms(self.model if self.options.views > 1 else self.model.embed)
+
+    def classify(self, batch: Patches) -> Tensor:
+        logits = []
+        for i in range(len(batch.points)):
+            cloud, k = batch.rows(i, i + 1), self.seen + i + 1
+            with self.seeded(k), self.adapting():
+                self._update(cloud, k)
+            logits.append(self.model(cloud))
+        return torch.cat(logits)
+
+    def _update(self, cloud: Patches, k: int) -> None:
+        model, options = self.model, self.options
+        momentum = options.momentum * options.momentum_decay**k + options.momentum_floor
+        for norm in self.norms:
+            norm.training, norm.momentum = True, momentum
+        for _ in range(options.steps):
+            visible, _ = draw_masks(
+                options.views, model.size.patches, options.mask_ratio, self.device
+            )
+            tokens = model.embed(cloud.points, copies=options.views)
+            model.classifier(
+                model.pool(model.encode(tokens, model.position(cloud.centres), visible))
+            )
+        for norm in self.norms:
+            norm.training = False
+
+    def statistics(self) -> str:
+        return "running statistics" if self.norms else "stored statistics"
+
+    def state(self) -> dict[str, Tensor]:
+        return {}

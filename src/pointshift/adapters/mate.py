@@ -1,0 +1,58 @@
+"""The step that both forms of MATE (Mirza et al., ICCV 2023) take.
+
+It hides most patches of a cloud, in many different ways, and teaches everything but the classifier
+to reconstruct them. The views are of one cloud and BatchNorm is frozen, so the patches are
+embedded once and gathered for each view. That is exact.
+"""
+
+import torch
+from torch import Tensor
+
+from pointshift.adapters.graphs import graphed
+from pointshift.adapters.learning import Learner
+from pointshift.errors import PointshiftError, notice
+from pointshift.geometry.patches import Patches
+from pointshift.network.model import draw_masks
+
+
+class Mate(Learner):
+    def setup(self) -> None:
+        model = self.model
+        if model.card.objective != "joint":
+            notice(
+                f"This checkpoint ({model.card.origin}) is not known to be jointly trained. "
+                "MATE needs a trained decoder, and does harm without one."
+            )
+        if not model.size.decoder_depth:
+            raise PointshiftError(
+                f"this checkpoint ({model.card.origin}) has no decoder, which MATE needs. "
+                "Use one trained with the `joint` objective, or a method such as ln-tta."
+            )
+        frozen = (
+            "classifier",
+            "rotation_head",
+            *([] if self.options.update_decoder else ["decoder"]),
+        )
+        chosen = [pair for pair in model.named_parameters() if not pair[0].startswith(frozen)]
+        self.learn(chosen)
+        self.step = graphed(self._step, self.moving)
+        self._predict_one = graphed(lambda *cloud: model(Patches(*cloud)), [])
+
+    def masks(self) -> tuple[Tensor, Tensor]:
+        options = self.options
+        return draw_masks(options.views, self.model.size.patches, options.mask_ratio, self.device)
+
+    def loss(self, cloud: Patches, visible: Tensor, hidden: Tensor) -> Tensor:
+        encoded = self.model.encode(*self.model.tokens(cloud), visible)
+        return self.model.reconstruction_loss(encoded, cloud, visible, hidden)
+
+    @torch.no_grad()
+    def predict(self, clouds: Patches) -> Tensor:
+        return self._predict_one(*clouds) if len(clouds.points) == 1 else self.model(clouds)
+
+    def _step(self, points: Tensor, centres: Tensor, visible: Tensor, hidden: Tensor) -> Tensor:
+        """One AdamW step on one cloud. Returns the loss before it."""
+        with self.adapting():
+            loss = self.loss(Patches(points, centres), visible, hidden)
+        self.optimiser.step(loss)
+        return loss.detach()
