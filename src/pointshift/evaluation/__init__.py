@@ -1,0 +1,1 @@
+"""Streams, the one evaluation loop, scores and timing."""

@@ -1,0 +1,133 @@
+"""The works that `pointshift bench` times. Speed does not depend on training, so none is needed."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from pointshift.adapters.declarations import METHODS, PLAIN
+from pointshift.adapters.registry import adapt
+from pointshift.corruptions.apply import corrupt
+from pointshift.corruptions.names import NAMES, SCANS
+from pointshift.datasets.generated import KINDS, generate
+from pointshift.errors import notice
+from pointshift.evaluation.timing import Work, feeding
+from pointshift.geometry import operations
+from pointshift.geometry.frames import to_sphere
+from pointshift.geometry.shapes import sample_surface
+from pointshift.network.config import Architecture
+from pointshift.network.devices import seeded
+from pointshift.network.model import PointMAE
+from pointshift.network.optimiser import AdamW
+from pointshift.network.statistics import measure_source
+from pointshift.seeds import generator_for
+from pointshift.training.loop import take_step
+from pointshift.training.objectives import architecture_for
+from pointshift.training.recipe import Recipe
+
+BATCH = 32
+GROUPS = ("adapters", "training", "geometry", "corruptions")
+
+
+class Case(NamedTuple):
+    name: str
+    work: Work
+    clouds: int  # that one call of `work` handles
+
+
+def sample_clouds(count: int, points: int) -> np.ndarray:
+    kinds, rng = list(KINDS), generator_for("benchmark")
+    meshes = (generate(kinds[i % len(kinds)], "test", i) for i in range(count))
+    return np.array(
+        [to_sphere(sample_surface(mesh, points, rng, "")) for mesh in meshes], np.float32
+    )
+
+
+def untrained(size: Architecture) -> PointMAE:
+    """A network with every head, which any method will take."""
+    with seeded(torch.device("cpu"), 0):
+        model = PointMAE(replace(size, turns=4))
+    model.card.objective, model.card.angles = "joint", [0, 90, 180, 270]
+    measure_source(model, [torch.from_numpy(sample_clouds(2, size.points))])
+    return model
+
+
+def training_step(size: Architecture, recipe: Recipe, count: int, device: torch.device) -> Work:
+    model = PointMAE(architecture_for(recipe, size, size.classes)).to(device).train()
+    optimiser = AdamW(model.named_parameters(), recipe.lr, recipe.weight_decay)
+    points, labels = torch.from_numpy(sample_clouds(count, size.points)), torch.arange(count)
+    return partial(take_step, model, optimiser, points, labels % size.classes, recipe)
+
+
+def flop(work: Work) -> int:
+    """The arithmetic of the matrix products that `work` really does."""
+    with FlopCounterMode(display=False) as counter:
+        work()
+    return counter.get_total_flops()
+
+
+def cases(
+    groups: list[str], methods: list[str], size: Architecture, device: torch.device, precision: str
+) -> Iterator[Case]:
+    clouds = sample_clouds(BATCH, size.points)
+    if "adapters" in groups:
+        model = untrained(size)
+        for name in methods or [
+            n for n, m in METHODS.items() if m.module != PLAIN or n == m.objective == "source"
+        ]:
+            batch = (
+                {"batch_size": BATCH}
+                if name in METHODS and "batch_size" in METHODS[name].options
+                else {}
+            )
+            adapter = adapt(model, name, device=device, precision=precision, **batch)
+            yield Case(name, *feeding(adapter, list(clouds), single=False))
+    if "training" in groups:
+        for objective, embed in (("source", "all"), ("joint", "all"), ("joint", "visible")):
+            work = training_step(
+                size, Recipe(objective, embed=embed, precision=precision), BATCH, device
+            )
+            yield Case(f"training {objective}, embed {embed}", work, BATCH)
+    if "geometry" in groups:
+        yield from _geometry(torch.from_numpy(clouds).to(device), size)
+    if "corruptions" in groups:
+        yield from _corruptions(size.points)
+
+
+def _geometry(clouds: torch.Tensor, size: Architecture) -> Iterator[Case]:
+    dense = torch.from_numpy(sample_clouds(BATCH, 2 * size.points)).to(clouds.device)
+    centres = clouds[:, : size.patches]
+    a, b = torch.rand(2, 48 * int(0.9 * size.patches), size.patch_size, 3, device=clouds.device)
+    for name, work, count in (
+        (
+            f"FPS {2 * size.points} → {size.points}",
+            partial(operations.farthest_points, dense, size.points),
+            BATCH,
+        ),
+        (
+            f"FPS {size.points} → {size.patches}",
+            partial(operations.farthest_points, clouds, size.patches),
+            BATCH,
+        ),
+        (
+            f"{size.patch_size} neighbours",
+            partial(operations.nearest, clouds, centres, size.patch_size),
+            BATCH,
+        ),
+        ("Chamfer of 48 views", partial(operations.chamfer, a, b), 1),
+    ):
+        yield Case(name, work, count)
+
+
+def _corruptions(points: int) -> Iterator[Case]:
+    cloud, mesh = sample_clouds(1, 2 * points)[0], generate(next(iter(KINDS)), "test", 0)
+    casts = find_spec("embreex") is not None
+    if not casts:
+        notice("embreex is not installed, so the two scans are left out.")
+    for name in (name for name in NAMES if casts or name not in SCANS):
+        yield Case(name, partial(corrupt, cloud, name, count=points, mesh=mesh), 1)
