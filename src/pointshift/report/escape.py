@@ -1,0 +1,36 @@
+"""Keeping users' text as text, in each format that we write."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable
+
+_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " "}
+_LATEX |= {"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "†": r"\dag{}", "[": "{[}", "]": "{]}"}
+_LATEX |= {each: f"\\{each}" for each in "&%$#_{}"}
+_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?( ± [\d.]+| \[[-+\d., ]+\])?")
+
+
+def latex(text: str) -> str:
+    return "".join(_LATEX.get(each, each) for each in text)
+
+
+def markdown(text: str) -> str:
+    return re.sub(r"([\\`*_|<>\[\]&$~#])", r"\\\1", text).replace("\n", " ")
+
+
+def terminal(text: str) -> str:
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+
+
+def as_csv(rows: Iterable[Iterable[object]]) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+
+    def cell(value: object) -> object:
+        risky = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+        return f"'{value}" if risky and not _NUMBER.fullmatch(str(value)) else value
+
+    out = io.StringIO()
+    csv.writer(out, lineterminator="\n").writerows(map(cell, row) for row in rows)
+    return out.getvalue()

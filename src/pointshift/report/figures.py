@@ -1,0 +1,88 @@
+"""A figure, and the style that all of them share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.figure import Figure as Canvas
+from matplotlib.ticker import NullLocator, StrMethodFormatter
+
+from pointshift.geometry.frames import turn
+
+PAGE_WIDTH = 7.0  # inches, as in a two-column paper
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#7b3294")
+STYLE: Any = {
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.color": "#e8e8e8",
+    "axes.axisbelow": True,
+    "axes.prop_cycle": mpl.cycler(linestyle=["-", "--", ":"]) * mpl.cycler(color=COLOURS),
+    "legend.frameon": False,
+    "legend.fontsize": 7,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 3.5,
+    "pdf.fonttype": 42,
+    "text.parse_math": False,  # A $ in a user's name is a dollar.
+}
+_VIEW = turn(0, np.radians(22)) @ turn(1, np.radians(-35))
+
+
+@dataclass
+class Figure:
+    name: str  # of its files
+    caption: str
+    canvas: Canvas
+
+    def write(self, folder: Path) -> None:
+        self.canvas.savefig(folder / f"{self.name}.png", dpi=170)
+        self.canvas.set_layout_engine("none")  # The layout is done, and it is the slow part.
+        self.canvas.savefig(folder / f"{self.name}.pdf", dpi=300, metadata={"CreationDate": None})
+
+
+def panels(
+    rows: int = 1, columns: int = 1, height: float = 2.8, width: float = PAGE_WIDTH, **shared: Any
+) -> tuple[Canvas, Any]:
+    """A canvas and its axes (rows, columns)."""
+    canvas = Canvas((width, height), layout="constrained")
+    return canvas, canvas.subplots(rows, columns, squeeze=False, **shared)
+
+
+def log_axis(axes: Any, ticks: list[float] | None = None) -> None:
+    axes.set_xscale("log")
+    if ticks is None:
+        low, high = axes.get_xlim()
+        ticks = [m * 10.0**e for e in range(-3, 6) for m in (1, 2, 5) if low <= m * 10.0**e <= high]
+    axes.set_xticks(ticks)
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    axes.xaxis.set_minor_locator(NullLocator())
+
+
+def draw_cloud(
+    axes: Any, points: np.ndarray, colour: str | None = None, reach: float = 1.2
+) -> None:
+    """Seen from above and to one side, with y up. With no `colour`, nearer points are darker."""
+    seen = points @ _VIEW.T
+    seen = seen[seen[:, 2].argsort()]
+    paint = {"color": colour} if colour else {"c": seen[:, 2], "cmap": "viridis_r"}
+    axes.scatter(seen[:, 0], seen[:, 1], s=1.6, linewidths=0, rasterized=True, **paint)
+    axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
+    axes.set_axis_off()
+
+
+def contact_sheet(clouds: dict[str, np.ndarray]) -> Canvas:
+    """Named clouds side by side, all at one scale."""
+    across = min(len(clouds), 6)
+    rows = -(-len(clouds) // across)
+    canvas, grid = panels(rows, across, height=rows * min(PAGE_WIDTH / across + 0.15, 3))
+    reach = 1.25 * max(float(np.abs(each).max()) for each in clouds.values())
+    for axes in grid.flat:
+        axes.set_axis_off()
+    for axes, (name, points) in zip(grid.flat, clouds.items(), strict=False):
+        draw_cloud(axes, points, reach=reach)
+        axes.set_title(name)
+    return canvas

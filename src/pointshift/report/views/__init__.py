@@ -1,0 +1,1 @@
+"""One function for each `view`: from a part to its tables and figures."""

@@ -1,0 +1,121 @@
+"""Every method under one protocol, with intervals, cost and needs."""
+
+from typing import Any
+
+import numpy as np
+
+from pointshift.corruptions.names import CLEAN
+from pointshift.evaluation.scores import RESAMPLES, bootstrap, calibration_error
+from pointshift.report.figures import COLOURS, Figure, log_axis, panels
+from pointshift.report.protocol import protocol, timing_note
+from pointshift.report.rows import Part, Row
+from pointshift.report.tables import Cell, Table
+from pointshift.report.views.accuracy import (
+    Block,
+    accuracy_cell,
+    by_corruption,
+    by_severity,
+    cost_cells,
+)
+
+COLUMNS = ["method", "accuracy", "95% interval", "gain", "behind the first", CLEAN, "ECE"]
+
+
+def _difference(row: Row, other: Row | None) -> Cell:
+    if other is None or other is row:
+        return Cell("")
+    shared = np.intersect1d(row.objects, other.objects)
+    value, low, high = bootstrap(row.on(shared).by_object() - other.on(shared).by_object())
+    return Cell(f"{value:+.1f} [{low:+.1f}, {high:+.1f}]")
+
+
+def _calibration(row: Row) -> Cell:
+    errors = [
+        calibration_error(each["confidence"], each["correct"]) for each in row.select().values()
+    ]
+    return Cell(f"{np.mean(errors):.1f}")
+
+
+def _needs(row: Row) -> Cell:
+    special = ["special training"] * (row.entry["objective"] != "source")
+    return Cell(", ".join([*row.entry["needs"], *special]) or "nothing")
+
+
+def leaderboard(part: Part) -> list[Block]:
+    timed = "timings" in part.entry
+    costs = cost_cells(part) if timed else [[] for _ in part.rows]
+    ordered = sorted(
+        zip(part.rows, costs, strict=True),
+        key=lambda pair: (part.is_subset(pair[0]), -pair[0].accuracy()),
+    )
+    cells = []
+    for row, cost in ordered:
+        whole, (_, low, high) = not part.is_subset(row), bootstrap(row.by_object())
+        cells.append([
+            Cell(row.label if whole else f"{row.label} †"),
+            accuracy_cell(row, ranked=whole),
+            Cell(f"[{low:.1f}, {high:.1f}]"),
+            _difference(row, part.unadapted(row)),
+            _difference(ordered[0][0], row),
+            accuracy_cell(row, CLEAN, ranked=whole),
+            _calibration(row),
+            *cost,
+            _needs(row),
+        ])  # fmt: skip
+    notes = [
+        "Accuracy is the mean over the corruptions, and gain is over the method's own unadapted "
+        f"network. Intervals are from {RESAMPLES} bootstrap resamples of objects, paired for "
+        "differences. ECE is the expected calibration error, averaged over the corruptions.",
+        *protocol(part),
+        *([timing_note(part)] if timed else []),
+    ]
+    if any(map(part.is_subset, part.rows)):
+        notes.append("† On a subset of the clouds. Its differences are over those clouds alone.")
+    columns = [*COLUMNS, *(["clouds/s", "peak MB"] * timed), "needs"]
+    table = Table(part.file_name(), f"{part.title}: leaderboard (%)", columns, cells, notes)
+    figures = [_against_speed(part)] if timed else []
+    return [table, *figures, by_corruption(part, "corruptions"), *by_severity(part)]
+
+
+def _against_speed(part: Part) -> Figure:
+    canvas, [[axes]] = panels(height=3.9)
+    speeds, points = part.timings()[1]["clouds_per_second"], {}
+    for row, speed in zip(part.rows, speeds, strict=True):
+        value, low, high = bootstrap(row.by_object())
+        learns = "gradients" in row.entry["needs"]
+        colour = "#777777" if row.entry["plain"] else COLOURS[learns]
+        axes.vlines(speed, low, high, color=colour, alpha=0.25)
+        axes.scatter(speed, value, 22, colour, marker="s" if learns else "o", zorder=3)
+        points[row.label + " †" * part.is_subset(row)] = speed, value
+    axes.set_xlim(speeds.min() / 1.5, speeds.max() * 3)
+    log_axis(axes)
+    axes.set(xlabel="clouds a second", ylabel="mean accuracy (%)")
+    _label(axes, points)
+    caption = (
+        f"{part.title}: accuracy against speed, with 95% intervals. Orange squares take gradient "
+        "steps, blue dots do not, and grey dots do not adapt."
+    )
+    return Figure(part.file_name(), caption, canvas)
+
+
+def _label(axes: Any, points: dict[str, tuple[float, float]]) -> None:
+    """Put each name at the nearest spot where it covers no point and no other name."""
+    axes.figure.draw_without_rendering()
+    dots = axes.transData.transform(list(points.values()))
+    taken: list[Any] = []
+    spots = [(dx, dy) for dy in (0, 7, -7, 14, -14, 21, -21, 28, -28) for dx in (6, -6)]
+    for name, point in points.items():
+        for dx, dy in spots:
+            side = "left" if dx > 0 else "right"
+            text = axes.annotate(
+                name, point, (dx, dy), textcoords="offset points", ha=side, va="center", fontsize=7
+            )
+            box = text.get_window_extent()
+            clear = not box.count_overlaps(taken) and not box.padded(3).count_contains(dots)
+            if (clear and box.x0 > axes.bbox.x0) or (dx, dy) == spots[-1]:
+                break
+            text.remove()
+        taken.append(box)
+        if abs(dy) > 7:
+            line = {"arrowstyle": "-", "color": "#999999", "linewidth": 0.5, "shrinkA": 0}
+            axes.annotate("", point, (dx, dy), textcoords="offset points", arrowprops=line)
