@@ -1,0 +1,32 @@
+"""Results on standard output."""
+
+import json
+import sys
+from typing import Any
+
+from pointshift.cli.options import Format
+from pointshift.report import escape
+
+
+def show(rows: list[dict[str, Any]], form: Format | None, columns: list[str] | None = None) -> None:
+    columns = columns or list(rows[0])
+    form = form or (Format.table if sys.stdout.isatty() else Format.csv)
+    if form is Format.json:
+        print(json.dumps(rows, indent=2))
+    elif form is Format.csv:
+        sys.stdout.write(escape.as_csv([columns, *([row[c] for c in columns] for row in rows)]))
+    else:
+        from rich import box
+        from rich.console import Console
+        from rich.table import Table
+        from rich.text import Text
+
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+        for column in columns:
+            numeric = any(isinstance(row[column], int | float) for row in rows)
+            table.add_column(column, justify="right" if numeric else "left", overflow="fold")
+        for row in rows:
+            table.add_row(
+                *(Text(escape.terminal("" if row[c] is None else str(row[c]))) for c in columns)
+            )
+        Console(width=None if sys.stdout.isatty() else 200).print(table)

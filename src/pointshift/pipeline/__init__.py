@@ -1,0 +1,1 @@
+"""From settings to a plan of keyed jobs. Nothing here imports torch."""

@@ -1,0 +1,27 @@
+# A Slurm cluster. Add your slurm_account and slurm_partition under default-resources.
+executor: slurm
+jobs: 50
+cores: 8          # the most that one job, or one group, asks for
+local-cores: 2    # downloads run on the submitting host
+keep-going: true
+retries: 3        # A job that met its time limit carries on from its saved state.
+latency-wait: 60
+slurm-status-command: squeue   # needs no accounting database
+slurm-init-seconds-before-status-checks: 10
+resources:
+  gpu_percent: 1000000   # Slurm hands out the GPUs, whatever this host has.
+default-resources:
+  disk_mb: 0
+set-resources:
+  train:
+    gres: "gpu:1"
+  evaluate:
+    gres: "gpu:1"
+  measure:
+    gres: "gpu:1"
+groups:
+  corrupt: corrupt
+  illustrate: illustrate
+group-components:
+  corrupt: 4
+  illustrate: 4
