@@ -43,7 +43,8 @@ def declare(name: str, module: Any, **details: Any) -> Method:
         raise PointshiftError(f"the method '{name}' is built in. Give yours another name.")
     for field in details:
         require(f"field of the method '{name}'", field, Method.__dataclass_fields__)
-    method = Method(module, **details | {"needs": tuple(details.get("needs", ()))})
+    details["needs"] = tuple(details.get("needs", ()))
+    method = Method(module, **details)
     require("objective", method.objective, OBJECTIVES)
     for need in method.needs:
         require("need", need, NEEDS)

@@ -31,7 +31,7 @@ _TENT = _BATCH | {"lr": 1e-3, "steps": 1, "episodic": False, "stochastic": False
 _DUA = {"views": 48, "mask_ratio": 0.9, "steps": 1, "stochastic": False}
 _DUA |= {"momentum": 0.1, "momentum_decay": 0.94, "momentum_floor": 0.005}
 _PURGE = _BATCH | {"purges": [0, 2, 4, 8, 16, 32]}
-_RESTORE = _BATCH | {"views": 2, "memory": 256, "prior": 16}
+_RESTORE = _BATCH | {"views": 2, "memory": 1024, "prior": 128}
 _RESTORE |= dict.fromkeys(("outliers", "smooth", "even", "level", "rescale", "statistics"), True)
 
 

@@ -64,7 +64,8 @@ def train(
     require("objective", objective, OBJECTIVES)
     params = folders.template() / PARAMS if params == PARAMS and not params.exists() else params
     settings = load_settings(params, {"preset": preset} | yaml_text.assignments(config or []))
-    chosen = training_for(settings, {}, objective) | ({"epochs": epochs} if epochs else {})
+    chosen = training_for(settings, {}, objective)
+    chosen.update({"epochs": epochs} if epochs else {})
     size = Architecture(**chosen.pop("network"))
     del chosen["start"]
     recipe = Recipe(objective, **chosen, seed=seed)

@@ -66,7 +66,7 @@ def predict(
             except PointshiftError as error:
                 report(error)
 
-    results, stream = {}, clouds()
+    results, stream = dict[int, dict[str, Any]](), clouds()
     batch = list(islice(stream, adapter.batch_size))
     if "batch" in find_method(method).needs and 0 < len(batch) < SMALL_BATCH:
         notice(

@@ -102,7 +102,7 @@ def _listed(archive: Archive) -> Listing:
 
 def _shards(archive: Archive, files: dict[str, str] | None, classes: list[str] | None) -> Listing:
     """HDF5 files with `data` (n, points, 3) and `label`: the PointNet layout."""
-    entries, named = [], {}
+    entries, named = [], dict[int, str]()
     for split in SPLITS:
         pattern = (files or {}).get(split, f"*{split}*.h*5")
         shards = sorted(archive.named(pattern), key=_natural)

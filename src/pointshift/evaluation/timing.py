@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from itertools import accumulate, cycle, islice
 from typing import Any, TypeVar
 
@@ -58,7 +58,7 @@ def peak_memory(work: Work, device: torch.device) -> int:
     return max(accumulate((each.nbytes() for each in events), initial=0))
 
 
-def feeding(adapter: Adapter, clouds: Sequence[np.ndarray], single: bool) -> tuple[Work, int]:
+def feeding(adapter: Adapter, clouds: Iterable[np.ndarray], single: bool) -> tuple[Work, int]:
     """A work that feeds `adapter` one whole cycle of its routine, and the clouds in that cycle."""
     options, source = vars(adapter.options), cycle(clouds)
     # A method with views but no batch size adapts cloud by cloud, and gains nothing from more.

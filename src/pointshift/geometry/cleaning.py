@@ -16,7 +16,7 @@ from pointshift.seeds import generator_for
 STEPS = ("outliers", "smooth", "level", "even", "rescale")
 FEWEST = 64  # A cloud of fewer distinct points has no neighbourhoods to judge by.
 MOST = 8192  # A denser one is drawn down first.
-ISOLATED = 3.0  # spacings from its neighbours
+ISOLATED = 4.0  # spacings from its neighbours
 OFF_SURFACE = 1.0  # spacings from their plane
 PLANE = 16  # points that a local plane is fitted to
 NOISY = 0.4  # thickness over width, of the flattest quarter of the neighbourhoods

@@ -25,7 +25,7 @@ def _transpose(points: Array, columns: Array) -> None:
 
 
 @numba.njit(inline="always")
-def _first(bits: Array, value: int) -> int:
+def _first(bits: Array, value: np.int32) -> int:
     found = np.int32(len(bits) - 1)
     for i in range(len(bits)):
         found = min(found, np.int32(i) if bits[i] == value else np.int32(2**31 - 1))

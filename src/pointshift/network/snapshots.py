@@ -12,6 +12,7 @@ from torch import Tensor
 
 from pointshift.errors import notice
 from pointshift.files import atomic, remove
+from pointshift.progress import say
 
 State = dict[str, Tensor]
 
@@ -27,10 +28,12 @@ class Snapshots:
         if self.path is None or not self.path.exists():
             return None
         try:
-            return load(self.path.read_bytes())
+            state = load(self.path.read_bytes())
         except SafetensorError:
             notice(f"{self.path}: the saved state is damaged, so this job starts afresh.")
             return None
+        say(f"Carrying on from {self.path}")
+        return state
 
     def offer(self, state: Callable[[], State]) -> None:
         """Call this wherever the work could carry on from `state()`."""

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import matplotlib as mpl
 import numpy as np
+from cycler import cycler
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
@@ -21,7 +21,7 @@ STYLE: Any = {
     "axes.grid": True,
     "grid.color": "#e8e8e8",
     "axes.axisbelow": True,
-    "axes.prop_cycle": mpl.cycler(linestyle=["-", "--", ":"]) * mpl.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(linestyle=["-", "--", ":"]) * cycler(color=COLOURS),
     "legend.frameon": False,
     "legend.fontsize": 7,
     "lines.linewidth": 1.3,

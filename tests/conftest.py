@@ -1,0 +1,62 @@
+import os
+from pathlib import Path
+
+# Tests run side by side, and so do the jobs that they start.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import pytest
+import torch
+from hypothesis import settings
+from support import CLASSES, TINY, lively
+
+import pointshift as ps
+from pointshift.datasets.corrupted import Damage, write_corrupted
+from pointshift.datasets.prepare import Preparation, prepare
+from pointshift.datasets.store import CloudSet
+from pointshift.evaluation.benchmark import sample_clouds
+from pointshift.training.loop import train
+from pointshift.training.recipe import Recipe
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Reference vectors and real data, which are not part of the project."""
+    folder = Path(__file__).parents[2] / "shared"
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{folder} is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def clouds():
+    return torch.from_numpy(sample_clouds(12, TINY.points))
+
+
+@pytest.fixture
+def model():
+    return lively(TINY)
+
+
+@pytest.fixture(scope="session")
+def clean(tmp_path_factory):
+    path = tmp_path_factory.mktemp("data") / "clean.h5"
+    prepare(None, path, Preparation(classes=CLASSES, per_class={"train": 16, "test": 10}))
+    return path
+
+
+@pytest.fixture(scope="session")
+def corrupted(clean):
+    path = clean.with_name("corrupted.h5")
+    write_corrupted(CloudSet(clean, "test"), path, [("uniform", 5), ("cutout", 5)], Damage())
+    return [CloudSet(path, name) for name in ("uniform-5", "cutout-5")]
+
+
+@pytest.fixture(scope="session")
+def checkpoint(clean):
+    """A joint network that really tells the four classes apart."""
+    recipe = Recipe("joint", 40, 1, 1e-2, batch_size=14, mask_ratio=0.3, augment=False)
+    ps.save(train(CloudSet(clean, "train"), TINY, recipe), path := clean.with_name("m.safetensors"))
+    return path

@@ -1,0 +1,205 @@
+"""What every adapter promises."""
+
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.testing import assert_close
+
+import pointshift as ps
+from pointshift.adapters import catalogue
+from pointshift.adapters.declarations import METHODS
+from pointshift.evaluation.benchmark import sample_clouds, untrained
+from pointshift.network.config import Architecture
+
+QUICK = {"views": 3, "steps": 2, "lr": 1e-2, "batch_size": 4}
+
+
+def quick(model, method, **options):
+    chosen = {key: value for key, value in QUICK.items() if key in METHODS[method].options}
+    return ps.adapt(model, method, **chosen | {"device": "cpu"} | options)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_protocol(model, clouds, method):
+    before, random_state = deepcopy(model.state_dict()), torch.get_rng_state()
+    adapter = quick(model, method)
+    start = deepcopy(adapter.model.state_dict())
+    logits = adapter(clouds[:9])
+    assert logits.shape == (9, 4) and not logits.requires_grad
+    assert_close(model.state_dict(), before, atol=0, rtol=0)
+    assert torch.equal(torch.get_rng_state(), random_state)
+
+    adapter.reset()
+    assert_close(adapter.model.state_dict(), start, atol=0, rtol=0)
+    with torch.inference_mode():
+        assert torch.equal(adapter(list(clouds[:9].numpy())), logits)
+
+
+@pytest.mark.parametrize("method", sorted(METHODS.keys() - {"source", "joint", "rotation"}))
+def test_each_method_changes_the_prediction(model, clouds, method):
+    assert (quick(model, method)(clouds + 0.1) - model(clouds + 0.1)).abs().max() > 1e-3
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_clouds_of_any_size(model, method):
+    ragged = [sample_clouds(1, n)[0] for n in (8, 100, 256, 700)]
+    assert quick(model, method, clean=method == "tent")(ragged).isfinite().all()
+
+
+@pytest.fixture(scope="module")
+def full_size():
+    return untrained(Architecture())
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_at_full_size(full_size, method):
+    options = {key: n for key, n in (("views", 2), ("steps", 1)) if key in METHODS[method].options}
+    assert ps.adapt(full_size, method, **options)(sample_clouds(2, 1024)).shape == (2, 40)
+
+
+@pytest.mark.parametrize(
+    ("method", "options"), [("mate-standard", {}), ("ttt-rot", {"episodic": True})]
+)
+def test_episodes_do_not_depend_on_earlier_clouds(model, clouds, method, options):
+    after_others = quick(model, method, **options)(clouds[:4])[3]
+    assert torch.equal(quick(model, method, **options)(clouds[3:4])[0], after_others)
+    assert not torch.equal(quick(model, method, seed=1, **options)(clouds[3:4])[0], after_others)
+
+
+@pytest.mark.parametrize(
+    "method", ["mate-online", "dua", "ttt-rot", "tent", "t3a", "svwa", "restore"]
+)
+def test_online_methods_remember_and_ignore_how_the_stream_is_cut(model, clouds, method):
+    whole, adapter = quick(model, method)(clouds), quick(model, method)
+    assert_close(torch.cat([adapter(clouds[:4]), adapter(clouds[4:])]), whole)
+    assert (quick(model, method)(clouds[8:]) - whole[8:]).abs().max() > 1e-4
+
+
+@pytest.mark.parametrize("update_decoder", [True, False])
+def test_what_mate_moves(model, clouds, update_decoder):
+    adapter = quick(model, "mate-online", update_decoder=update_decoder)
+    adapter(clouds[:2])
+    moved = {
+        n
+        for n, each in adapter.model.state_dict().items()
+        if not torch.equal(each, model.state_dict()[n])
+    }
+    expected = {"embed", "position", "class_token", "class_position", "encoder"}
+    assert {name.split(".")[0] for name in moved} == expected | (
+        {"decoder"} if update_decoder else set()
+    )
+    assert not any("running" in name for name in moved)
+
+
+def test_stride(model, clouds):
+    adapter = quick(model, "mate-online", stride=5, steps=1)
+    logits = torch.cat([adapter(clouds[:3]), adapter(clouds[3:])])
+    assert adapter.optimiser.state["step.class_token"] == 3  # clouds 0, 5 and 10
+    single = quick(model, "mate-online", stride=5, steps=1)
+    assert_close(torch.cat([single(cloud[None]) for cloud in clouds]), logits)
+
+
+def test_recording_steps_changes_nothing(model, clouds):
+    adapter = quick(model, "mate-standard", record="steps", steps=4, lr=1e-3)
+    logits = adapter(clouds[:1])
+    assert torch.equal(logits, quick(model, "mate-standard", steps=4, lr=1e-3)(clouds[:1]))
+    [trace], [losses] = adapter.records["step_logits"], adapter.records["step_losses"]
+    assert_close(trace[[0, 4]], torch.cat([model(clouds[:1]), logits]).detach())
+    assert losses[4] < losses[0]
+
+
+def test_a_single_row_uses_the_stored_statistics(model, clouds):
+    reference = deepcopy(model)
+    reference.embed.train()
+    assert_close(
+        ps.adapt(model, "batch-norm", device="cpu")(clouds[:1]), reference(clouds[:1]).detach()
+    )
+
+
+class OwnNetwork(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body = nn.Sequential(nn.Conv1d(3, 8, 1), nn.BatchNorm1d(8), nn.ReLU())
+        self.head = nn.Sequential(nn.LayerNorm(8), nn.Dropout(), nn.Linear(8, 5))
+
+    def forward(self, clouds):
+        return self.head(self.body(clouds.transpose(1, 2)).amax(2))
+
+
+def test_a_network_of_ones_own(clouds):
+    network = OwnNetwork()
+    reference = deepcopy(network).eval()
+    reference.body.train()
+    assert_close(ps.adapt(network, "batch-norm", device="cpu")(clouds), reference(clouds).detach())
+    tent = ps.adapt(network, "tent", lr=0.1, device="cpu")
+    assert not torch.allclose(tent(clouds), tent(clouds))
+    assert torch.equal(tent.model.head[2].weight, network.head[2].weight)
+    with pytest.raises(ps.PointshiftError, match="use batch-norm or tent"):
+        ps.adapt(network, "ln-tta")
+
+
+def test_registering_a_method(model, clouds, monkeypatch):
+    monkeypatch.setattr(catalogue, "registered", {})
+    monkeypatch.setattr("pointshift.adapters.registry.registered", catalogue.registered)
+
+    @ps.register("cool", options={"temperature": 2.0})
+    class Cool(ps.Adapter):
+        def classify(self, batch):
+            return self.model(batch) / self.options.temperature
+
+    assert_close(
+        ps.adapt(model, "cool", temperature=4, device="cpu")(clouds), model(clouds).detach() / 4
+    )
+    with pytest.raises(ps.PointshiftError, match="Did you mean 'temperature'"):
+        ps.adapt(model, "cool", temperatur=4)
+
+
+def test_a_method_from_an_entry_point(model, clouds, tmp_path, monkeypatch):
+    (tmp_path / "plug-1.dist-info").mkdir()
+    (tmp_path / "plug-1.dist-info/METADATA").write_text("Name: plug\nVersion: 1\n")
+    (tmp_path / "plug-1.dist-info/entry_points.txt").write_text(
+        "[pointshift.methods]\nplug = plug:METHOD\n"
+    )
+    (tmp_path / "plug.py").write_text("METHOD = {'module': 'pointshift.adapters.batch_norm'}")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert torch.equal(ps.adapt(model, "plug")(clouds), ps.adapt(model, "batch-norm")(clouds))
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "message"),
+    [
+        ("mate-onlin", {}, "Did you mean 'mate-online'"),
+        ("mate-online", {"view": 8}, "Did you mean 'views'"),
+        ("mate-online", {"views": 0}, "must be 1 or more"),
+        ("mate-online", {"lr": "fast"}, "must be a number"),
+        ("ln-tta", {"gain": "simpel"}, "Did you mean 'simple'"),
+        ("source", {"device": "gpu"}, "unknown device"),
+    ],
+)
+def test_mistaken_options(model, method, options, message):
+    with pytest.raises(ps.PointshiftError, match=message):
+        ps.adapt(model, method, **options)
+
+
+@pytest.mark.parametrize(
+    ("points", "message"),
+    [
+        ([], "at least one"),
+        (np.ones((50, 3)), r"pass \[cloud\]"),
+        ([np.empty((0, 3))], "cloud 0: is empty"),
+        ([np.eye(3)], "at least 8 are needed"),
+        (np.ones((1, 50, 3)), "all its points are equal"),
+        (np.full((1, 50, 3), np.nan), "has NaN"),
+    ],
+)
+def test_mistaken_clouds(model, points, message):
+    with pytest.raises(ps.PointshiftError, match=message):
+        ps.adapt(model)(points)
+
+
+def test_divergence_is_an_error_and_never_nan(model, clouds):
+    with pytest.raises(ps.PointshiftError, match="Lower `lr`"):
+        quick(model, "mate-online", lr=1e30)(clouds)

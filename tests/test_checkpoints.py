@@ -1,0 +1,113 @@
+import os
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import save_file
+from support import TINY, as_released, lively
+
+import pointshift as ps
+from pointshift.datasets.store import CloudSet
+from pointshift.errors import Notice
+from pointshift.training.loop import train
+from pointshift.training.recipe import Recipe
+
+SHAPE = {"patches": TINY.patches, "heads": TINY.heads}
+DECODER = ("MAE_decoder", "mask_token", "decoder_pos", "increase_dim")
+
+
+def write(path, weights, prefix="module.", **more):
+    metrics = {"acc": np.float64(91.2), "loss": np.float32(0.1), "count": np.int64(3)}
+    content = {"base_model": {prefix + name: each for name, each in weights.items()}, "epoch": 3}
+    torch.save(
+        content | {"optimizer": {"state": {}}, "metrics": metrics, "best_metrics": metrics} | more,
+        path,
+    )
+    return path
+
+
+def test_ours_round_trips(model, clouds, tmp_path):
+    model.card.classes, model.card.options = ["a,b", "é", "=c", "d"], {"mate-online": {"lr": 0.25}}
+    ps.save(model, tmp_path / "any.name")
+    loaded = ps.load(tmp_path / "any.name")
+    assert (loaded.card, loaded.size) == (model.card, model.size)
+    assert torch.equal(loaded(clouds), model(clouds))
+    assert ps.adapt(loaded, "mate-online").options.lr == 0.25
+
+
+@pytest.mark.parametrize("form", ["joint", "classifier", "bare", "last layer", "old numpy"])
+def test_released_forms(clouds, tmp_path, form):
+    model = lively(replace(TINY, patch_size=32))  # Only a decoder would tell any other size.
+    weights, path = as_released(model), tmp_path / "weights.pth"
+    if form in ("classifier", "bare"):
+        weights = {name: each for name, each in weights.items() if not name.startswith(DECODER)}
+    renamed = {
+        "bare": ("MAE_encoder.", ""),
+        "last layer": ("head.8.", "head.8.custom_last_layer_name."),
+    }
+    write(
+        path, {name.replace(*renamed.get(form, ("", ""))): each for name, each in weights.items()}
+    )
+    if form == "old numpy":
+        with zipfile.ZipFile(path) as archive:
+            members = {name: archive.read(name) for name in archive.namelist()}
+        with zipfile.ZipFile(path, "w") as archive:
+            for name, data in members.items():
+                archive.writestr(name, data.replace(b"numpy._core", b"numpy.core"))
+    assert torch.equal(ps.load(path, **SHAPE)(clouds), model(clouds))
+
+
+def test_mate_warns_of_a_file_not_known_to_be_joint(model, tmp_path, recwarn):
+    ps.adapt(ps.load(write(tmp_path / "a_jt.pth", as_released(model)), **SHAPE), "mate-online")
+    assert not [each for each in recwarn if each.category is Notice]
+    with pytest.warns(Notice, match="not known to be jointly trained"):
+        ps.adapt(
+            ps.load(write(tmp_path / "a_src_only.pth", as_released(model)), **SHAPE), "mate-online"
+        )
+
+
+def test_pretrain_can_only_start_a_training(clean, tmp_path):
+    weights = as_released(lively(TINY), without=("class_head", "MAE_encoder.cls_"))
+    start = ps.load(write(tmp_path / "pretrain.pth", weights), **SHAPE)
+    with pytest.raises(ps.PointshiftError, match="can only start a training"):
+        ps.adapt(start)
+    trained = train(CloudSet(clean, "train"), TINY, Recipe("joint", 1, lr=1e-9), start=start)
+    torch.testing.assert_close(trained.decoder.predict.weight, start.decoder.predict.weight)
+    assert trained.class_token.any()
+    with pytest.raises(ps.PointshiftError, match="does not fit"):
+        train(CloudSet(clean, "train"), replace(TINY, width=12), Recipe(epochs=1), start=start)
+
+
+def test_a_pickle_that_would_run_code_is_refused(model, tmp_path):
+    class Payload:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    with pytest.raises(ps.PointshiftError, match="would run code"):
+        ps.load(write(tmp_path / "a.pth", as_released(model), extra=Payload()))
+    assert not (tmp_path / "ran").exists()
+
+
+def test_missing_and_unknown_tensors_are_named(model, tmp_path):
+    with pytest.raises(ps.PointshiftError, match=r"MAE_encoder\.norm\.bias is missing"):
+        ps.load(write(tmp_path / "a.pth", as_released(model, without=("MAE_encoder.norm.bias",))))
+    with pytest.raises(ps.PointshiftError, match="stray is unknown"):
+        ps.load(write(tmp_path / "a.pth", as_released(model) | {"stray": torch.zeros(1)}))
+
+
+@pytest.mark.parametrize("name", ["a.safetensors", "a.pth"])
+@pytest.mark.parametrize("kept", [0, 5, 200, -10])
+def test_truncated(model, tmp_path, name, kept):
+    path = tmp_path / name
+    write(path, as_released(model)) if name.endswith("pth") else ps.save(model, path)
+    path.write_bytes(path.read_bytes()[:kept])
+    with pytest.raises(ps.PointshiftError, match=f"{name}: is truncated"):
+        ps.load(path)
+
+
+def test_a_later_format_asks_for_an_upgrade(tmp_path):
+    save_file({}, tmp_path / "a.safetensors", {"pointshift": '{"version": 2}'})
+    with pytest.raises(ps.PointshiftError, match="Upgrade pointshift"):
+        ps.load(tmp_path / "a.safetensors")

@@ -1,0 +1,156 @@
+"""The CUDA path: first what can be shown without a GPU, then what needs one."""
+
+import os
+import sys
+from copy import deepcopy
+
+import pytest
+import torch
+from support import run
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.testing import assert_close
+
+import pointshift as ps
+from pointshift.adapters import graphs
+from pointshift.adapters.declarations import METHODS
+from pointshift.errors import Notice
+from pointshift.geometry import operations
+from pointshift.geometry.backends import cuda, plain
+from pointshift.network.optimiser import AdamW
+from pointshift.training.loop import take_step
+from pointshift.training.recipe import Recipe
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+INTERPRETED = """
+import torch
+from pointshift.geometry.backends import cpu, triton_fps
+torch.manual_seed(0)
+for points, count in ((torch.randn(2, 1000, 3), 64), (torch.randint(3, (2, 70, 3)).float(), 40)):
+    assert triton_fps.farthest_points(points, count).equal(cpu.farthest_points(points, count))
+print("agrees")
+"""
+
+
+def test_the_triton_kernel_under_the_interpreter():
+    pytest.importorskip("triton")
+    done = run(sys.executable, "-c", INTERPRETED, env=os.environ | {"TRITON_INTERPRET": "1"})
+    assert done.stdout == "agrees\n"
+
+
+@pytest.mark.parametrize("capability", [80, 90])
+def test_the_triton_kernel_compiles(capability, tmp_path, monkeypatch):
+    triton = pytest.importorskip("triton")
+    from triton.backends.compiler import GPUTarget
+
+    from pointshift.geometry.backends import triton_fps
+
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    signature = {
+        "points": "*fp32",
+        "chosen": "*i64",
+        "n": "i32",
+        "count": "constexpr",
+        "block": "constexpr",
+    }
+    source = triton.compiler.ASTSource(triton_fps.kernel, signature, {"count": 64, "block": 1024})
+    compiled = triton.compile(source, GPUTarget("cuda", capability, 32), triton_fps.OPTIONS)
+    assert f".target sm_{capability}" in compiled.asm["ptx"] and compiled.asm["cubin"]
+
+
+@pytest.mark.parametrize("method", ["mate-online", "ttt-rot"])
+def test_the_step_traces_whole_with_no_read_back(model, method):
+    """Tensors on the meta device have no values, so a read or a shape that depends on one fails."""
+    adapter = ps.adapt(model, method, device="meta")
+
+    def whole(cloud):
+        patches = adapter.model.group(cloud)
+        drawn = (
+            adapter.masks() if method == "mate-online" else [torch.randint(4, (48,), device="meta")]
+        )
+        return adapter.step(*patches, *drawn), adapter.model(patches)
+
+    graph = make_fx(whole)(torch.empty(1, 300, 3, device="meta")).graph
+    called = {str(node.target) for node in graph.nodes}
+    assert {"aten._fused_adamw_.default", "aten.native_layer_norm_backward.default"} <= called
+    values = [node.meta.get("val") for node in graph.nodes]
+    assert {each.device.type for each in values if isinstance(each, torch.Tensor)} == {"meta"}
+
+
+def broken(step, inputs):
+    raise RuntimeError("capture failed")
+
+
+@pytest.mark.parametrize(
+    ("accelerate", "complaint"),
+    [
+        (lambda step, _: lambda *inputs: step(*inputs), None),
+        (lambda step, _: lambda *inputs: 2 * step(*inputs), "disagrees"),
+        (lambda step, _: lambda *inputs: (step(*inputs), step(*inputs))[0], "disagrees"),
+        (broken, "capture failed"),
+    ],
+)
+def test_the_self_check(model, clouds, accelerate, complaint, recwarn):
+    adapter = ps.adapt(model, "mate-online", views=4, device="cpu")
+    inputs, before = (*model.group(clouds[:1]), *adapter.masks()), deepcopy(adapter.moving)
+    step = adapter._step
+    chosen = graphs.checked(step, inputs, adapter.moving, accelerate)
+    notices = [str(each.message) for each in recwarn if each.category is Notice]
+    assert (chosen is step) == bool(complaint) == bool(notices)
+    assert all(complaint in each for each in notices)
+    assert_close(adapter.moving, before, atol=0, rtol=0)
+
+
+def test_a_wrong_fps_kernel_is_not_used(monkeypatch):
+    pytest.importorskip("triton")
+    wrong = lambda points, count: plain.farthest_points(points, count).flip(1)  # noqa: E731
+    monkeypatch.setattr("pointshift.geometry.backends.triton_fps.farthest_points", wrong)
+    with pytest.warns(Notice, match="disagrees"):
+        assert cuda.checked_fps.__wrapped__(torch.device("cpu")) is plain.farthest_points
+
+
+@needs_gpu
+@pytest.mark.filterwarnings("error::pointshift.errors.Notice")
+class TestOnAGpu:
+    def test_geometry(self, clouds):
+        gpu = clouds.cuda()
+        assert torch.equal(
+            operations.farthest_points(gpu, 64).cpu(), operations.farthest_points(clouds, 64)
+        )
+        assert_close(
+            operations.chamfer(gpu, gpu.flip(0)).cpu(), operations.chamfer(clouds, clouds.flip(0))
+        )
+
+    @pytest.mark.parametrize("method", ["source", "batch-norm", "ln-tta", "tent", "restore"])
+    def test_agrees_with_the_cpu(self, model, clouds, method):
+        found = ps.adapt(model, method, device="cuda", precision="fp32")(clouds)
+        assert_close(found, ps.adapt(model, method, device="cpu")(clouds), atol=2e-3, rtol=0)
+
+    @pytest.mark.parametrize("precision", ["fp32", "tf32", "bf16"])
+    @pytest.mark.parametrize("method", METHODS)
+    def test_every_method_runs_without_falling_back(self, model, clouds, method, precision):
+        assert ps.adapt(model, method, device="cuda", precision=precision)(clouds).isfinite().all()
+
+    def test_the_graph_follows_the_plain_step(self, model, clouds):
+        fast, slow = (
+            ps.adapt(model, "mate-online", device="cuda", precision="fp32") for _ in range(2)
+        )
+        slow.step = slow._step
+        assert_close(fast(clouds), slow(clouds), atol=2e-3, rtol=0)
+
+    def test_a_step_never_waits_for_the_gpu(self, model, clouds):
+        adapter = ps.adapt(model, "mate-online", device="cuda")
+        adapter(clouds[:1])
+        batch = adapter.model.group(clouds.cuda())
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            logits = adapter.classify(batch)
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+        assert logits.isfinite().all()
+
+    @pytest.mark.parametrize("objective", ["source", "joint", "rotation", "reconstruction"])
+    def test_training(self, model, clouds, objective):
+        optimiser = AdamW(model.cuda().train().named_parameters(), 3e-3)
+        given = model, optimiser, clouds, torch.arange(12) % 4, Recipe(objective)
+        losses = [float(sum(take_step(*given).values())) for _ in range(40)]
+        assert sum(losses[-5:]) < sum(losses[:5])

@@ -1,0 +1,225 @@
+"""The paper preset's own rules, from download to report, on miniature archives over loopback."""
+
+import csv
+import hashlib
+import io
+import json
+import tarfile
+from dataclasses import asdict, replace
+from http.server import SimpleHTTPRequestHandler
+
+import numpy as np
+import pytest
+import torch
+import yaml
+from support import (
+    TINY,
+    as_released,
+    edit_params,
+    jobs_in,
+    lively,
+    off_text,
+    run,
+    serving,
+    shard,
+    write_zip,
+)
+
+from pointshift.evaluation.benchmark import sample_clouds
+
+SIZE = replace(TINY, depth=1, decoder_depth=1, patch_size=32, points=128)
+USED = ["uniform", "lidar", "clean"]
+
+
+def npy(array):
+    np.save(buffer := io.BytesIO(), array)
+    return buffer.getvalue()
+
+
+def build_archives(host, lists):
+    listed = lists / "modelnet40_normal_resampled"
+    points = {"modelnet40_shape_names.txt": (listed / "modelnet40_shape_names.txt").read_text()}
+    rows = "".join((listed / "airplane/airplane_0635.txt").read_text().splitlines(True)[:300])
+    ids = {
+        s: (listed / f"modelnet40_{s}.txt").read_text().split()[::step]
+        for s, step in (("train", 1300), ("test", 700))
+    }
+    for split, chosen in ids.items():
+        points[f"modelnet40_{split}.txt"] = "\n".join(chosen)
+        points |= {f"{each.rpartition('_')[0]}/{each}.txt": rows for each in chosen}
+    with tarfile.open(host / "modelnet40_normal_resampled.tar.gz", "w:gz") as archive:
+        for name, text in points.items():
+            member = tarfile.TarInfo(f"modelnet40_normal_resampled/{name}")
+            member.size = len(text)
+            archive.addfile(member, io.BytesIO(text.encode()))
+
+    names = points["modelnet40_shape_names.txt"].split()
+    meshes = {f"ModelNet40/{n}/train/{n}_0001.off": off_text("bucket") for n in names}
+    write_zip(
+        host / "ModelNet40.zip",
+        meshes | {f"ModelNet40/{n}/test/{n}_0002.off": off_text("chair") for n in names[:3]},
+    )
+    arrays = {
+        f"modelnet40_c/data_{n}.npy": npy(sample_clouds(4, 200))
+        for n in ("uniform_5", "lidar_5", "original")
+    }
+    write_zip(
+        host / "modelnet40_c.zip",
+        arrays | {"modelnet40_c/label.npy": npy(np.uint8([[7], [0], [3], [39]]))},
+    )
+
+    shapenet = {}
+    for split in ("train", "val", "test"):
+        shapenet[f"shapenetcorev2_hdf5_2048/{split}0.h5"] = shard([[1], [0], [1], [0]])
+        shapenet[f"shapenetcorev2_hdf5_2048/{split}0_id2name.json"] = json.dumps(
+            ["airplane", "mug"] * 2
+        )
+    write_zip(host / "shapenetcorev2_hdf5_2048.zip", shapenet)
+    scans = {"h5_files/main_split/training_objectdataset_augmentedrot.h5": "never read"}
+    for folder in ("main_split", "main_split_nobg"):
+        scans |= {
+            f"h5_files/{folder}/{s}_objectdataset.h5": shard([4, 14, 0])
+            for s in ("training", "test")
+        }
+    write_zip(host / "h5_files.zip", scans)
+    torch.save(
+        {"base_model": as_released(lively(SIZE), ("class_head", "MAE_encoder.cls_"))},
+        host / "pretrain.pth",
+    )
+
+
+def shrink(folder, host, address):
+    document = yaml.safe_load((folder / "params.yaml").read_text())
+    for source in document["sources"].values():
+        if (file := host / source["file"]).exists():
+            source["mirrors"] = [{"url": f"{address}/gone"}, {"url": f"{address}/{file.name}"}]
+            source.update(
+                checksum=f"md5:{hashlib.md5(file.read_bytes()).hexdigest()}",
+                bytes=file.stat().st_size,
+            )
+        source.update(about_gb=0, unpacked_gb=0)
+    paper = document["presets"]["paper"]
+    for dataset in paper["datasets"].values():
+        dataset["training"]["all"]["epochs"] = 1
+        dataset.update(sizes=None, surface="points", shards=1, points=300)
+    paper["network"] = {
+        key: value for key, value in asdict(SIZE).items() if key not in ("classes", "turns")
+    }
+    paper["training"]["rotation"]["network"]["patches"] = SIZE.patches
+    paper["options"] |= {"mate-standard": {"steps": 2, "views": 2}, "ttt-rot": {"views": 2}}
+    paper.update(corruptions_per_job=16, timing={"seconds": 0.01}, device="cpu")
+    paper["resources"] = {rule: {"threads": 1, "mem_mb": 1000} for rule in ("train", "evaluate")}
+
+    # Every experiment stays. Each job starts Python and torch, so each is cut short.
+    experiments = document["experiments"]
+    for name, experiment in experiments.items():
+        experiment["corruptions"] = ["pairs_1"] if name == "pairs" else USED
+        experiment["sweep"] = {
+            key: values[:1] for key, values in experiment.get("sweep", {}).items()
+        }
+        if name != "main":
+            paper["experiments"].setdefault(name, {}).setdefault("datasets", ["modelnet40"])
+    for name, methods in {
+        "main": ["source", "mate-online"],
+        "pairs": ["ttt-rot"],
+        "layer-norm": ["source", {"method": "tent", "episodic": True}],
+        "batch-size": ["ln-tta"],
+        "leaderboard": ["source", "purge-gate"],
+        "streams": ["batch-norm"],
+    }.items():
+        experiments[name]["methods"] = methods
+    experiments["marginals"]["grid"] = [8, 16]
+    experiments["streams"]["streams"] = [{"stream": "mixed"}, {"batch_size": 1}]
+    experiments["leaderboard"].update(datasets=["scanobjectnn"], severities=[4, 5])
+    paper["experiments"]["leaderboard"]["datasets"] = ["scanobjectnn"]
+    paper["experiments"]["stride"]["datasets"] = ["modelnet40"]
+    (folder / "params.yaml").write_text(yaml.safe_dump(document, sort_keys=False))
+
+
+def test_from_download_to_report(shared, tmp_path):
+    host, folder, weights = (tmp_path / name for name in ("host", "folder", "weights"))
+    host.mkdir(), weights.mkdir()
+    build_archives(host, shared / "data/lists")
+    run("pointshift", "init", folder)
+    for name, classes in (("modelnet", 40), ("shapenet", 2)):
+        for kind in ("jt", "src_only"):
+            torch.save(
+                {"base_model": as_released(lively(replace(SIZE, classes=classes)))},
+                weights / f"{name}_{kind}.pth",
+            )
+
+    command = (
+        "snakemake",
+        "--cores",
+        "all",
+        "--config",
+        "preset=paper",
+        f"cache={tmp_path / 'cache'}",
+    )
+    with serving(files_of(host)) as address:
+        shrink(folder, host, address)
+        refused = run(*command, cwd=folder, status=2).text
+        assert "add shapenet to `accept_terms`" in refused and "add scanobjectnn" in refused
+        assert not (tmp_path / "cache").exists()
+        # ScanObjectNN trains from pretrain.pth, and the other two take released weights.
+        change = {
+            "accept_terms": ["shapenet", "scanobjectnn"],
+            "released_weights": str(weights),
+            "add": ["streams"],
+        }
+        edit_params(
+            folder,
+            change | {"presets": {"paper": {"datasets": {"scanobjectnn": {"released": None}}}}},
+        )
+        text = run(*command, cwd=folder).text
+    assert jobs_in(text)["download"] == 6
+
+    results = folder / "results/paper"
+    made = {file.name for kind in ("tables", "figures") for file in (results / kind).iterdir()}
+    for experiment in yaml.safe_load((folder / "params.yaml").read_text())["experiments"]:
+        assert any(name.startswith(f"{experiment}-") for name in made), experiment
+    assert {"main-shapenet-published.tex", "leaderboard-scanobjectnn-severity.pdf"} <= made
+    rows = list(csv.DictReader((results / "accuracy.csv").open()))
+    assert {(r["dataset"], r["samples"]) for r in rows if r["experiment"] == "main"} == {
+        ("modelnet40", "4"), ("shapenet", "4"), ("scanobjectnn", "3")
+    }  # fmt: skip
+    assert {r["variant"] for r in rows if r["experiment"] == "layer-norm"} == {"", "episodic=true"}
+
+    ours, published, gap = list(
+        csv.DictReader((results / "tables/main-modelnet40-published.csv").open())
+    )[:3]
+    assert float(published["uniform"]) == 66.6
+    assert float(gap["uniform"]) == pytest.approx(float(ours["uniform"]) - 66.6, abs=0.11)
+    page = (results / "report.html").read_text()
+    for phrase in (
+        "ShapeNet-C (regenerated)",
+        "released: modelnet_jt.pth",
+        "md5:",
+        "Short clouds: repeat",
+    ):
+        assert phrase in page
+    assert 'src="http' not in page
+
+
+def files_of(folder):
+    class Handler(SimpleHTTPRequestHandler):
+        def __init__(self, *given):
+            super().__init__(*given, directory=folder)
+
+    return Handler
+
+
+def test_a_dry_run_plans_the_real_thing_and_only_warns(tmp_path):
+    run("pointshift", "init", tmp_path)
+    text = run(
+        "snakemake",
+        "-n",
+        "--quiet",
+        "rules",
+        "--config",
+        "preset=paper",
+        "cache=cache",
+        cwd=tmp_path,
+    ).text
+    assert "warning: a real run would need this. The terms of shapenet" in text
+    assert not (tmp_path / "cache").exists() and not (tmp_path / "store").exists()

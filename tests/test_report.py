@@ -1,0 +1,101 @@
+import csv
+import io
+
+import numpy as np
+
+from pointshift.report import escape
+from pointshift.report.rows import Case, Part, Row
+from pointshift.report.tables import Cell, Table
+from pointshift.report.views.accuracy import by_corruption
+from pointshift.report.views.leaderboard import leaderboard
+
+AWKWARD = '=a_b,"é" <i>100%|'
+
+
+def row(method, hits, objects=range(4), seeds=(0,)):
+    """`hits` gives, for each corruption, the objects that were classified right."""
+    index = np.array(objects)
+    cases = {
+        Case(seed, name, 0 if name == "clean" else 5): {
+            "index": index,
+            "correct": np.isin(index, right) & (seed == 0),
+            "confidence": np.ones(len(index)),
+        }
+        for seed in seeds
+        for name, right in hits.items()
+    }
+    entry = {
+        "method": method,
+        "plain": method == "source",
+        "objective": "source",
+        "needs": [],
+        "listed": {},
+    }
+    about = {
+        "checkpoint": "c",
+        "options": {"short_clouds": "keep"},
+        "reset": "r",
+        "statistics": "s",
+        "set_size": 4,
+    }
+    return Row(entry, [about], cases, method)
+
+
+def part(*rows):
+    return Part({"name": "main"}, {"name": "d", "title": "D", "regenerated": False}, list(rows))
+
+
+def texts(table):
+    return [[cell.text for cell in each] for each in table.rows]
+
+
+def test_the_mean_leaves_out_clean_and_a_subset_gets_its_own_baseline():
+    source = row("source", {"uniform": [0], "shear": [0, 1], "clean": range(4)})
+    slow = row("slow", {"uniform": [2, 1], "shear": [1], "clean": []}, objects=[2, 1])
+    table = by_corruption(part(source, slow))
+    assert table.columns == ["method", "uniform", "shear", "mean", "clean"]
+    assert texts(table) == [
+        ["source", "25.0", "50.0", "37.5", "100.0"],
+        ["slow †", "100.0", "50.0", "75.0", "0.0"],
+        ["source †", "0.0", "50.0", "25.0", "100.0"],
+    ]
+    assert "4 of 4 a corruption for source; 2 of 4 a corruption for slow" in " ".join(table.notes)
+
+
+def test_seeds_give_a_deviation():
+    assert (
+        texts(by_corruption(part(row("source", {"shear": [0, 1]}, seeds=(0, 1)))))[0][1]
+        == "25.0 ± 35.4"
+    )
+
+
+def test_gains_are_paired_by_object():
+    """Every object gains one corruption of two, so the gain is certain although the scores vary."""
+    source = row("source", {"uniform": [0, 1], "shear": []})
+    better = row("better", {"uniform": range(4), "shear": [0, 1]}, objects=[3, 1, 0, 2])
+    first, second = texts(leaderboard(part(source, better))[0])
+    assert first[:4] == ["better", "75.0", "[50.0, 100.0]", "+50.0 [+50.0, +50.0]"]
+    assert second[4] == "+50.0 [+50.0, +50.0]"
+
+
+def test_best_and_second_are_marked_and_text_stays_text(tmp_path):
+    rows = [
+        [Cell(name), Cell(str(score), score)] for name, score in ((AWKWARD, 2), ("b", 3), ("c", 1))
+    ]
+    Table("t", "T", ["method", "mean"], rows).write(tmp_path)
+    latex, markdown = (tmp_path / "t.tex").read_text(), (tmp_path / "t.md").read_text()
+    assert r'=a\_b,"é" \textless{}i\textgreater{}100\%\textbar{} & \underline{2} \\' in latex
+    assert r"b & \textbf{3}" in latex and "c & 1" in latex
+    assert r'| =a\_b,"é" \<i\>100%\| | <u>2</u> |' in markdown and "| b | **3** |" in markdown
+    assert list(csv.reader((tmp_path / "t.csv").open()))[1] == [f"'{AWKWARD}", "2"]
+
+
+def test_numbers_in_csv_stay_numbers():
+    cells = ["-1.5", "+2.0", "-1+cmd", "@x", -3]
+    assert next(csv.reader(io.StringIO(escape.as_csv([cells])))) == [
+        "-1.5",
+        "+2.0",
+        "'-1+cmd",
+        "'@x",
+        "-3",
+    ]

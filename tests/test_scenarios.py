@@ -1,0 +1,242 @@
+"""Snakemake and DVC over one graph: the real programs, and a count of the jobs that ran.
+
+All start from a copy of one finished, committed and pushed folder, which holds its own copy of the
+package so that code can be edited.
+"""
+
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import time
+import zipfile
+
+import pytest
+import yaml
+from support import ROOT, edit_params, environment, jobs_in, run
+
+SMOKE = {
+    "experiments": {"main": {"methods": ["source", "ln-tta"], "corruptions": ["uniform"]}},
+    "corruptions_per_job": 1,
+}
+EVERYTHING = {"prepare": 1, "corrupt": 2, "train": 1, "evaluate": 2, "illustrate": 1, "report": 1}
+ONE_RUN = {"evaluate": 1, "report": 1}
+STORED = {"options": {"ln-tta": {"batch_norm": "stored"}}}
+SNAKEMAKE = ("snakemake", "--cores", "all")
+
+
+class Folder:
+    def __init__(self, path):
+        self.path = path
+        self.env = environment(PYTHONPATH=str(path / "src"), DVC_SITE_CACHE_DIR=f"{path}-site")
+
+    def __call__(self, *command, **more):
+        return run(*command, cwd=self.path, env=self.env, **more)
+
+    def jobs(self, *command):
+        return jobs_in(self(*command).text)
+
+    def snakemake(self, *more):
+        return self.jobs(*SNAKEMAKE, *more)
+
+    def set(self, change):
+        edit_params(self.path, {"presets": {"smoke": change}})
+
+    def commit(self):
+        self("git", "add", "-A")
+        self("git", "commit", "-qm", "Results")
+
+    def accuracy(self):
+        return (self.path / "results/smoke/accuracy.csv").read_text()
+
+    def stored(self):
+        return {
+            file: file.read_bytes() for file in (self.path / "store").rglob("*") if file.is_file()
+        }
+
+    def clone(self):
+        self("git", "clone", "-q", ".", target := self.path.with_name("clone"))
+        (clone := Folder(target))("dvc", "pull")
+        return clone
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    base = tmp_path_factory.mktemp("scenarios")
+    run("pointshift", "init", base / "first folder")
+    folder = Folder(base / "first folder")
+    shutil.copytree(ROOT / "src", folder.path / "src")
+    other = load_preset(folder.path) | SMOKE | {"options": STORED["options"]}
+    edit_params(folder.path, {"preset": "smoke", "presets": {"smoke": SMOKE, "other": other}})
+    folder("dvc", "remote", "add", "-d", "shelf", base / "remote")
+    assert folder.snakemake() == EVERYTHING
+    folder.commit()
+    folder("dvc", "push")
+    return folder
+
+
+def load_preset(path):
+    return yaml.safe_load((path / "params.yaml").read_text())["presets"]["smoke"]
+
+
+@pytest.fixture
+def folder(finished, tmp_path):
+    return Folder(shutil.copytree(finished.path, tmp_path / "a folder", symlinks=True))
+
+
+def test_1_twice(folder):
+    assert "Nothing to be done" in folder(*SNAKEMAKE).text
+
+
+def test_2_and_3_either_engine_after_changing_an_adapters_setting(folder):
+    before = folder.accuracy()
+    assert not folder.jobs("dvc", "repro")
+    folder.set(STORED)
+    assert "batch_norm: batch → stored" in folder("pointshift", "plan").stdout
+    assert folder.jobs("dvc", "repro") == ONE_RUN
+    assert not folder.snakemake()
+    assert folder.accuracy() != before
+
+    assert "presets.smoke.options.ln-tta.batch_norm" in folder("dvc", "params", "diff").stdout
+    changes = json.loads(folder("dvc", "metrics", "diff", "--json").stdout)
+    assert list(changes["results/smoke/metrics.json"]) == ["main.shapes.ln-tta.mean"]
+    folder("dvc", "plots", "show")
+    assert "main / shapes / ln-tta" in (folder.path / "dvc_plots/index.html").read_text()
+
+
+def test_4_and_7_a_training_setting_then_the_older_commit(folder):
+    before = folder.accuracy()
+    folder.set({"training": {"source": {"epochs": 1}}})
+    assert folder.snakemake() == {"train": 1, "evaluate": 2, "report": 1}
+    assert folder.accuracy() != before
+    folder.commit()
+    folder("git", "checkout", "-q", "HEAD~1")
+    folder("dvc", "checkout")
+    assert folder.accuracy() == before
+    assert not folder.snakemake()
+
+
+def test_5_code_and_comments(folder):
+    path = folder.path / "src/pointshift/adapters/ln_tta.py"
+    path.write_text(path.read_text().replace("rewrite the", "alter the") + "# A comment.\n")
+    assert not folder.snakemake()
+    path.write_text(path.read_text().replace("mul_(s)", "mul_(2 * s)"))
+    assert folder.snakemake() == ONE_RUN
+
+
+def test_6_and_8_a_clone_then_a_change(folder):
+    clone = folder.clone()
+    assert clone.accuracy() == folder.accuracy()
+    assert not clone.snakemake() and not clone.jobs("dvc", "repro")
+    clone.set(STORED)
+    assert clone.snakemake() == ONE_RUN
+
+
+def test_9_killed(folder):
+    before = folder.accuracy()
+    shutil.rmtree(folder.path / "store"), shutil.rmtree(folder.path / "results")
+    process = subprocess.Popen(SNAKEMAKE, cwd=folder.path, env=folder.env, start_new_session=True)
+    while process.poll() is None and not list(folder.path.glob("store/runs/*.h5")):
+        time.sleep(0.02)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    left = {"evaluate": 2, "illustrate": 1, "report": 1}
+    left["evaluate"] -= len(list(folder.path.glob("store/runs/*.h5")))
+    left["illustrate"] -= len(list(folder.path.glob("store/illustrations/*.h5")))
+    left["corrupt"] = 2 - len(list(folder.path.glob("store/corrupted/*.h5")))
+    assert folder.snakemake() == {rule: count for rule, count in left.items() if count}
+    assert folder.accuracy() == before  # and so the same seed gives the same accuracy.csv
+
+
+def test_10_and_11_another_preset_a_partial_and_a_failed_run(folder):
+    assert folder.snakemake("--config", "preset=other") == ONE_RUN
+    assert not folder.snakemake()
+    epochs = ("--config", "training={source: {epochs: 2}}")
+    assert folder.snakemake("--until", "train", *epochs) == {"train": 1}
+    failing = "options={ln-tta: {batch_size: 3}}", "methods={bad: {module: examples/flip.py}}"
+    failed = folder(*SNAKEMAKE, "--keep-going", "--config", *failing, status=1)
+    assert jobs_in(failed.text) == {"evaluate": 1} and "is from an earlier run" in failed.text
+
+    kept = folder.stored()
+    assert folder.jobs("dvc", "exp", "run", "-S", "presets.smoke.training.all.epochs=2") == {
+        "evaluate": 2,
+        "report": 1,
+    }
+    assert kept.items() <= folder.stored().items()
+    assert (folder.path / "results/other/report.html").exists()
+
+
+def test_12_a_forced_commit_hides_nothing(folder):
+    folder.set(STORED)
+    folder("dvc", "commit", "-f")
+    assert folder.jobs("dvc", "repro") == ONE_RUN
+
+
+def test_results_are_refreshed_and_a_lost_input_repeats_nothing(folder):
+    before = folder.accuracy()
+    (folder.path / "results/smoke/accuracy.csv").write_text("edited")
+    shutil.rmtree(folder.path / ".git")  # Snakemake needs no repository.
+    assert not folder.snakemake() and folder.accuracy() == before
+    next(folder.path.glob("store/corrupted/uniform-*")).unlink()
+    folder.set(STORED)
+    assert folder.snakemake() == ONE_RUN | {"corrupt": 1}
+
+
+def test_prune_lists_and_asks(folder):
+    kept = folder.stored()
+    (stray := folder.path / "store/runs/tent-0123456789abcdef.h5").write_text("old")
+    assert folder("pointshift", "prune", input="n\n").stdout.split()[2:] == [
+        str(stray.relative_to(folder.path))
+    ]
+    assert stray.exists()
+    folder("pointshift", "prune", input="y\n")
+    assert folder.stored() == kept
+
+
+@pytest.mark.parametrize("fault", ["full disk", "checkpoints/*", "corrupted/uniform-*", "nan"])
+def test_a_fault_is_clear_and_harms_nothing(folder, fault):
+    before, more, message = folder.accuracy(), {}, "is truncated"
+    folder.set({"training": {"all": {"lr": 1e30}}} if fault == "nan" else STORED)
+    if fault == "nan":
+        message = "the loss became NaN"
+    elif fault == "full disk":
+        # A limit on the size of files makes writes fail as a full disk does, for any user.
+        folder.set({"datasets": {"shapes": {"validation": 0.3}}})
+        more["preexec_fn"] = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))
+        message = "no space left"
+    else:
+        os.truncate(next(folder.path.glob(f"store/{fault}")), 3000)
+    kept = folder.stored()
+    text = folder(*SNAKEMAKE, status=1, **more).text
+    assert text.count("\nerror: store/" if fault != "nan" else "\nerror: training") == 1
+    assert message in text and "Traceback" not in text
+    assert {
+        file: data
+        for file, data in folder.stored().items()
+        if file.parent.name != "keys" or file in kept
+    } == kept
+    assert folder.accuracy() == before
+
+
+def test_a_job_refuses_a_key_that_is_no_longer_its_own(folder):
+    output = next(folder.path.glob("store/runs/ln-tta-*")).relative_to(folder.path)
+    with (folder.path / "src/pointshift/adapters/ln_tta.py").open("a") as file:
+        file.write("EDITED = True\n")
+    assert (
+        "changed after it was planned"
+        in folder("pointshift", "job", output, "log", 0, status=2).text
+    )
+
+
+def test_a_mistaken_setting_is_one_line(folder):
+    done = folder(*SNAKEMAKE, "--config", "preset=smokey", status=2)
+    assert "Did you mean 'smoke'" in done.text.splitlines()[-1] and "Traceback" not in done.text
+
+
+def test_lint_and_snakemakes_own_report(folder):
+    assert "in good condition" in folder("snakemake", "--lint").text
+    folder("snakemake", "--report", "snakemake.zip")
+    with zipfile.ZipFile(folder.path / "snakemake.zip") as archive:
+        assert any(name.endswith("/accuracy.csv") for name in archive.namelist())

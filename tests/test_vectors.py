@@ -1,0 +1,101 @@
+"""The full-size network against outputs of the authors' code."""
+
+import json
+import zlib
+
+import numpy as np
+import pytest
+import torch
+
+import pointshift as ps
+from pointshift.adapters.learning import entropy
+from pointshift.adapters.ln_tta import prototypes
+from pointshift.geometry.operations import farthest_points, nearest, pick
+
+
+def draw(name, shape):
+    if name.endswith("num_batches_tracked"):
+        return torch.tensor(0)
+    z = np.random.RandomState(zlib.crc32(name.encode())).standard_normal(shape)
+    if name.endswith("running_var"):
+        value = 0.5 + 0.5 * abs(z)
+    elif name.endswith(".weight"):
+        value = 1 + 0.3 * z if len(shape) == 1 else z / np.sqrt(shape[1])
+    else:
+        value = 0.05 + 0.2 * z
+    return torch.tensor(value, dtype=torch.float32)
+
+
+@pytest.fixture(scope="module")
+def vectors(shared):
+    return dict(np.load(shared / "vectors/network.npz"))
+
+
+@pytest.fixture(scope="module")
+def released(shared, tmp_path_factory):
+    keys = json.loads((shared / "vectors/released-keys.json").read_text())
+    path = tmp_path_factory.mktemp("released") / "modelnet_jt.pth"
+    torch.save({"base_model": {f"module.{n}": draw(n, shape) for n, shape in keys.items()}}, path)
+    return ps.load(path)
+
+
+def close(found, expected, tolerance=1e-3):
+    np.testing.assert_allclose(np.asarray(found), expected, atol=tolerance, rtol=0)
+
+
+def test_size(released):
+    assert sum(each.numel() for each in released.parameters()) == 29_281_160
+
+
+def test_grouping(vectors):
+    clouds = torch.tensor(vectors["clouds"], dtype=torch.float32)
+    centres = farthest_points(clouds, 64)
+    assert (centres.numpy() == vectors["centres"]).all()
+    neighbours = nearest(clouds, pick(clouds, centres), 32).sort().values
+    assert (neighbours.numpy() == vectors["neighbours"]).all()
+
+
+@pytest.mark.parametrize(
+    ("array", "method", "options", "tolerance"),
+    [
+        ("logits", "source", {}, 1e-3),
+        ("logits_batch_norm", "batch-norm", {}, 1e-3),
+        ("logits_ln_tta", "ln-tta", {}, 1e-3),
+        ("logits_ln_tta_simple", "ln-tta", {"gain": "simple"}, 1e-3),
+        ("logits_ln_tta_stored_bn", "ln-tta", {"batch_norm": "stored"}, 1e-3),
+        ("logits_tent", "tent", {"episodic": True}, 5e-3),
+    ],
+)
+def test_logits(released, vectors, array, method, options, tolerance):
+    adapter = ps.adapt(released, method, precision="fp32", **options)
+    close(adapter(vectors["clouds"]), vectors[array], tolerance)
+
+
+def test_tent_entropy(released, vectors):
+    before_the_step = ps.adapt(released, "tent", device="cpu")(vectors["clouds"])
+    close(entropy(before_the_step).mean(), vectors["tent_entropy"], 1e-4)
+
+
+@torch.no_grad()
+def test_prototypes(released, vectors):
+    means, sizes = zip(*prototypes(released).values(), strict=True)
+    close(means, vectors["prototype_mean"], 1e-5)
+    close(sizes, vectors["prototype_rms"], 1e-5)
+
+
+def test_mate_online(released, vectors):
+    adapter = ps.adapt(released, "mate-online", views=8, stochastic=False, device="cpu")
+    for i, mask in enumerate(torch.tensor(vectors["masks"])):
+        masks = (~mask).nonzero()[:, 1].view(8, -1), mask.nonzero()[:, 1].view(8, -1)
+        adapter.masks = lambda masks=masks: masks
+        cloud = torch.tensor(vectors["clouds"][i : i + 1], dtype=torch.float32)
+        loss = adapter.loss(adapter.model.group(cloud), *masks)
+        assert loss.item() == pytest.approx(vectors["mate_losses"][i], rel=1e-4)
+        if i == 0:
+            model = adapter.model
+            parts = model.embed, model.encoder.blocks, model.decoder.stack, model.decoder.predict
+            for part, expected in zip(parts, vectors["mate_gradient_norms"], strict=True):
+                grads = torch.autograd.grad(loss, list(part.parameters()), retain_graph=True)
+                norm = torch.stack([each.norm() for each in grads]).norm()
+                assert norm.item() == pytest.approx(expected, rel=0.01)
+        close(adapter(cloud)[0], vectors["mate_logits"][i])
