@@ -1,4 +1,4 @@
-"""Rebuild MATE and LN-TTA. params.yaml has the settings, and docs/workflow.md the design."""
+# Rebuild MATE and LN-TTA. params.yaml has the settings, and docs/workflow.md the design.
 
 from snakemake.utils import min_version
 

@@ -1,0 +1,17 @@
+"""Write a small folder of labelled clouds, z up, to try the manual's commands on."""
+
+from pathlib import Path
+
+import numpy as np
+
+from pointshift.datasets.formats.write import write_cloud
+from pointshift.datasets.generated import generate
+from pointshift.geometry.frames import from_y_up
+from pointshift.geometry.shapes import sample_surface
+
+rng = np.random.default_rng(0)
+for kind in ("bottle", "chair", "lamp", "table"):
+    for number in range(30):
+        cloud = sample_surface(generate(kind, "example", number), 2048, rng, kind)
+        folder = Path("labelled", kind) if number < 26 else Path("scans")
+        write_cloud(folder / f"{kind}_{number}.ply", from_y_up(cloud, "z"))
