@@ -1,5 +1,7 @@
 """The stack of pre-norm blocks that the encoder and the decoder share."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -16,21 +18,28 @@ class Block(nn.Module):
     def forward(self, x: Tensor, skip: int = 0, qkv: Tensor | None = None) -> Tensor:
         """(B, T, width) → (B, T − skip, width): the first `skip` tokens are only attended to.
 
-        A caller who has a cheaper way to the queries, keys and values passes them as `qkv`.
+        A caller who has a cheaper way to the queries, keys and values passes them as `qkv`. That
+        is for a first block, which stochastic depth never drops.
         """
+        x = self._add(x, lambda x: self._attend(x, skip, qkv), skip)
+        return self._add(x, lambda x: self.fc2(F.gelu(self.fc1(self.norm2(x)))))
+
+    def _attend(self, x: Tensor, skip: int, qkv: Tensor | None) -> Tensor:
         qkv = self.qkv(self.norm1(x)) if qkv is None else qkv
         q, k, v = (each.transpose(1, 2) for each in qkv.unflatten(2, (3, self.heads, -1)).unbind(2))
-        if skip:
-            x, q = x[:, skip:], q[:, :, skip:]
-        attended = F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)
-        x = self._add(x, self.proj(attended))
-        return self._add(x, self.fc2(F.gelu(self.fc1(self.norm2(x)))))
+        attended = F.scaled_dot_product_attention(q[:, :, skip:], k, v)
+        return self.proj(attended.transpose(1, 2).flatten(2))
 
-    def _add(self, x: Tensor, branch: Tensor) -> Tensor:
+    def _add(self, x: Tensor, branch: Callable[[Tensor], Tensor], skip: int = 0) -> Tensor:
+        """x + branch(x), with stochastic depth."""
+        stream = x[:, skip:]
         if not (self.training and self.drop_path):
-            return x + branch
-        kept = torch.rand(len(x), 1, 1, device=x.device) >= self.drop_path
-        return torch.addcmul(x, branch, kept / (1 - self.drop_path))
+            return stream + branch(x)
+        kept, gain = torch.rand(len(x), device=x.device) >= self.drop_path, 1 / (1 - self.drop_path)
+        if x.is_cpu and kept.any():  # A GPU needs static shapes; a CPU can skip the dropped rows.
+            rows = kept.nonzero()[:, 0]
+            return stream.index_add(0, rows, branch(x.index_select(0, rows)), alpha=gain)
+        return torch.addcmul(stream, branch(x), (gain * kept)[:, None, None])
 
 
 class Stack(nn.Module):
