@@ -65,7 +65,7 @@ def off_text(kind, split="test", number=0):
     return "\n".join(lines + [f"3 {a} {b} {c}" for a, b, c in mesh.faces]) + "\n"
 
 
-def shard(labels, scale=1.0, points=300):
+def shard(labels, scale=1.0, points=700):
     """The bytes of an HDF5 file in the PointNet layout."""
     buffer = io.BytesIO()
     with h5py.File(buffer, "w") as file:

@@ -17,7 +17,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def follow(page, folder):
     """Run each sh block, and put each yaml block into params.yaml. Returns what they printed."""
     printed = []
-    for kind, text in re.findall(r"```(sh|yaml)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL):
+    for kind, text in re.findall(
+        r"```(sh|yaml)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL
+    ):
         if kind == "yaml":
             edit_params(folder, yaml.safe_load(text))
         else:
@@ -53,7 +55,11 @@ def test_the_reference_names_every_setting_method_and_option():
             for each in schema.values():
                 yield from names(each)
 
-    words = set(re.findall(r"[\w-]+", " ".join(re.findall(r"`[^`\n]+`", "".join(p.read_text() for p in PAGES)))))
+    words = set(
+        re.findall(
+            r"[\w-]+", " ".join(re.findall(r"`[^`\n]+`", "".join(p.read_text() for p in PAGES)))
+        )
+    )
     options = {option for method in METHODS.values() for option in method.options}
     assert {*names(_schema()), *METHODS, *options} - words == set()
 

@@ -101,7 +101,7 @@ def shrink(folder, host, address):
     paper = document["presets"]["paper"]
     for dataset in paper["datasets"].values():
         dataset["training"]["all"]["epochs"] = 1
-        dataset.update(sizes=None, surface="points", shards=1, points=300)
+        dataset.update(sizes=None, surface="points", shards=1, points=700)
     paper["network"] = {
         key: value for key, value in asdict(SIZE).items() if key not in ("classes", "turns")
     }

@@ -236,7 +236,7 @@ def test_a_mistaken_setting_is_one_line(folder):
 
 
 def test_lint_and_snakemakes_own_report(folder):
-    assert "in good condition" in folder("snakemake", "--lint").text
+    assert "in a good condition" in folder("snakemake", "--lint").text
     folder("snakemake", "--report", "snakemake.zip")
     with zipfile.ZipFile(folder.path / "snakemake.zip") as archive:
         assert any(name.endswith("/accuracy.csv") for name in archive.namelist())

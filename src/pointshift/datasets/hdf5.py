@@ -1,5 +1,6 @@
 """Our HDF5 files: versioned, written whole or not at all, and opened with clear errors."""
 
+import io
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,14 +15,52 @@ from pointshift.files import atomic
 VERSIONS = {"clouds": 1, "run": 1}
 
 
+class _Shielded(io.FileIO):
+    """Keeps a failed write from HDF5, which would crash the process over it."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        size = len(rest)
+        try:
+            while rest and not self.failure:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error
+        return size
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = error
+            return 0
+
+    def check(self) -> None:
+        if self.failure:
+            raise self.failure
+
+
+class Writer(h5py.File):
+    """A long writer calls `check` now and then, to learn early that the disk is full."""
+
+    def __init__(self, raw: _Shielded) -> None:
+        super().__init__(raw, "w")
+        self.check = raw.check
+
+
 @contextmanager
-def create(path: Path, kind: str, about: dict[str, Any]) -> Iterator[h5py.File]:
+def create(path: Path, kind: str, about: dict[str, Any]) -> Iterator[Writer]:
     """`about` is stored when the block ends, so the block may add to it."""
-    # Through a Python file: after a failed write HDF5's own driver cannot close, and crashes.
-    with atomic(path) as partial, partial.open("w+b") as raw, h5py.File(raw, "w") as file:
-        file.attrs.update(format=f"pointshift {kind}", version=VERSIONS[kind])
-        yield file
-        file.attrs["about"] = json.dumps(about, sort_keys=True)
+    with atomic(path) as partial, _Shielded(partial, "w+") as raw:
+        try:
+            with Writer(raw) as file:
+                file.attrs.update(format=f"pointshift {kind}", version=VERSIONS[kind])
+                yield file
+                file.attrs["about"] = json.dumps(about, sort_keys=True)
+        finally:
+            raw.check()
 
 
 def open_any(path: Path, name: Path | None = None) -> h5py.File:

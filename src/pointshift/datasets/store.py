@@ -12,7 +12,7 @@ from typing import NamedTuple
 import h5py
 import numpy as np
 
-from pointshift.datasets.hdf5 import open_ours
+from pointshift.datasets.hdf5 import Writer, open_ours
 from pointshift.errors import PointshiftError
 from pointshift.geometry.shapes import Shape
 
@@ -27,7 +27,7 @@ class Item(NamedTuple):
     note: str = ""  # the corruptions of a pair
 
 
-def write_set(file: h5py.File, name: str, items: Iterable[Item]) -> None:
+def write_set(file: Writer, name: str, items: Iterable[Item]) -> None:
     group, items = file.create_group(name), iter(items)
 
     def append(key: str, values: np.ndarray) -> None:
@@ -54,6 +54,7 @@ def write_set(file: h5py.File, name: str, items: Iterable[Item]) -> None:
         append("labels", np.array([item.label for item in piece], np.int64))
         append("names", np.array([item.name for item in piece], h5py.string_dtype()))
         append("notes", np.array([item.note for item in piece], h5py.string_dtype()))
+        file.check()
         if len(piece) < PIECE:
             return
 
