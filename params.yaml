@@ -266,7 +266,7 @@ presets:
     about: real shapes and a small network, on a CPU
     datasets:
       modelnet40: {title: ModelNet40, source: modelnet40_hdf5, sizes: {train: 9840, test: 2468}}
-    network: {width: 96, depth: 4, heads: 4, decoder_depth: 1, embed_width: 32, head_width: 128, dropout: 0.3}
+    network: {width: 96, depth: 4, heads: 4, decoder_depth: 1, embed_width: 32, head_width: 128}
     training:
       all: {epochs: 8, warmup_epochs: 1, lr: 2.0e-3, batch_size: 64, augment: false, embed: visible}
       joint: {epochs: 24, mask_ratio: 0.8, reconstruction_weight: 20}
@@ -276,7 +276,7 @@ presets:
       mate-standard: {views: 8}
       ttt-rot: {views: 4}
     clouds: 512
-    subsets: {mate-standard: 32}
+    subsets: {mate-standard: 24, ttt-rot: 128}
     run: [main, layer-norm, leaderboard]
     timing: {seconds: 1}
     experiments:

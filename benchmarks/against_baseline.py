@@ -2,10 +2,14 @@
 
     python benchmarks/against_baseline.py [--device cuda] [--rounds 5]
 
-Both sides get the same allocator settings and the same precision.
+The two sides take turns. Our commands tell the allocator to keep freed memory, which plain code
+does not, so the baseline runs in a process of its own. It is also timed in ours, to show that part.
 """
 
 import argparse
+import functools
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 
 import torch
 from baseline import Baseline
@@ -19,6 +23,43 @@ from pointshift.network.devices import arithmetic, choose_device
 from pointshift.training.recipe import Recipe
 
 NOMINAL_FLOP = 186e9  # of a mate-online cloud, with its patches embedded once
+CLOUD, STEP, VISIBLE = "mate-online, one cloud", "joint step, batch 32", "the same, embed: visible"
+PREDICTION = "prediction, batch 32"
+
+
+@functools.cache
+def works(ours: bool, device: torch.device, precision: str) -> dict[str, timing.Work]:
+    size = Architecture()
+    model, clouds = benchmark.untrained(size).to(device), benchmark.sample_clouds(32, size.points)
+    points, labels = torch.from_numpy(clouds).to(device), torch.arange(32, device=device)
+    same = arithmetic(device, precision)
+    if not ours:
+        plain, learner = Baseline(model), Baseline(model)
+        return {
+            CLOUD: same(lambda: plain.mate(points[0])),
+            STEP: same(lambda: learner.train_joint(points, labels)),
+            PREDICTION: same(lambda: plain.predict(points)),
+        }
+
+    def adapting(method: str, count: int = 32) -> timing.Work:
+        adapter = ps.adapt(model, method, device=device, precision=precision)
+        return lambda: adapter(clouds[:count])
+
+    def training(embed: str) -> timing.Work:
+        recipe = Recipe("joint", embed=embed, precision=precision)
+        return benchmark.training_step(size, recipe, 32, device)
+
+    return {
+        "product": same(timing.product(device)[0]),
+        CLOUD: adapting("mate-online", 1),
+        STEP: training("all"),
+        VISIBLE: training("visible"),
+        PREDICTION: adapting("source"),
+    } | {method: adapting(method) for method in ("batch-norm", "ln-tta", "restore")}
+
+
+def run_there(name: str, device: torch.device, precision: str) -> None:
+    timing.seconds(works(False, device, precision)[name], device)
 
 
 def main() -> None:
@@ -28,56 +69,35 @@ def main() -> None:
     parser.add_argument("--precision", default="tf32")
     given = parser.parse_args()
     keep_freed_memory()
+    setting = device, _ = choose_device(given.device), given.precision
 
-    size, device = Architecture(), choose_device(given.device)
-    model, clouds = benchmark.untrained(size).to(device), benchmark.sample_clouds(32, size.points)
-    points, labels = torch.from_numpy(clouds).to(device), torch.arange(32, device=device)
-    plain, learner = Baseline(model), Baseline(model)
-    same = arithmetic(device, given.precision)
-    multiply, product_flop = timing.product(device)
+    ours = works(True, *setting)
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, spawn) as elsewhere:
+        every = {("ours", name): work for name, work in ours.items()}
+        for name, work in works(False, *setting).items():
+            every["kept", name] = work
+            every["plain", name] = lambda n=name: elsewhere.submit(run_there, n, *setting).result()
+        taken = timing.interleaved(every, device, given.rounds, at_least=1.5)
 
-    def ours(method: str, count: int) -> timing.Work:
-        adapter = ps.adapt(model, method, device=device, precision=given.precision)
-        return lambda: adapter(clouds[:count])
-
-    def training(embed: str) -> timing.Work:
-        recipe = Recipe("joint", embed=embed, precision=given.precision)
-        return benchmark.training_step(size, recipe, 32, device)
-
-    works = {
-        "plain cloud": same(lambda: plain.mate(points[0])),
-        "mate-online, one cloud": ours("mate-online", 1),
-        "product": same(multiply),
-        "plain step": same(lambda: learner.train_joint(points, labels)),
-        "joint step, batch 32": training("all"),
-        "the same, embed: visible": training("visible"),
-        "plain prediction": same(lambda: plain.predict(points)),
-        "prediction, batch 32": ours("source", 32),
-        "batch-norm": ours("batch-norm", 32),
-        "ln-tta": ours("ln-tta", 32),
-        "restore": ours("restore", 32),
-    }
-    taken = timing.interleaved(works, device, given.rounds, at_least=2)
-    rate, cloud = product_flop / taken["product"], taken["mate-online, one cloud"]
-
+    rate, cloud = timing.product(device)[1] / taken["ours", "product"], taken["ours", CLOUD]
     print(f"{device_name(device)}, {torch.get_num_threads()} threads, {rate / 1e9:.0f} GFLOP/s\n")
-    print(f"{'':<26}{'baseline':>10}{'ours':>10}{'faster':>8}")
-    for name, reference in (
-        ("mate-online, one cloud", "plain cloud"),
-        ("joint step, batch 32", "plain step"),
-        ("the same, embed: visible", "plain step"),
-        ("prediction, batch 32", "plain prediction"),
-    ):
-        theirs, mine = taken[reference], taken[name]
-        print(f"{name:<26}{theirs:>9.4g}s{mine:>9.4g}s{theirs / mine:>7.2f}×")
-    done = benchmark.flop(works["mate-online, one cloud"])
+    print(f"{'seconds':<26}{'ours':>8}{'baseline':>16}{'with our allocator':>22}")
+    for name in (CLOUD, STEP, VISIBLE, PREDICTION):
+        mine = taken["ours", name]
+        plain, kept = (taken[side, STEP if name == VISIBLE else name] for side in ("plain", "kept"))
+        print(
+            f"{name:<26}{mine:>8.3g}{plain:>9.3g}{plain / mine:>6.2f}×{kept:>15.3g}{kept / mine:>6.2f}×"
+        )
     print(
-        f"\nmate-online: {NOMINAL_FLOP / cloud / rate:.0%} of the matrix rate, counting 186 GFLOP"
+        f"\nmate-online: {NOMINAL_FLOP / cloud / rate:.1%} of the matrix rate, counting 186 GFLOP"
     )
-    if done:  # A CUDA graph hides its arithmetic from the counter.
-        print(f"             {done / cloud / rate:.0%}, counting the {done / 1e9:.0f} that it does")
-    print(f"ln-tta takes {taken['ln-tta'] / taken['batch-norm']:.3f} of batch-norm's time")
-    print(f"restore takes {taken['restore'] / taken['prediction, batch 32']:.2f} of a prediction's")
+    if done := benchmark.flop(ours[CLOUD]):  # A CUDA graph hides its arithmetic from the counter.
+        print(f"             {done / cloud / rate:.1%}, counting the {done / 1e9:.0f} that it does")
+    for name, other in (("ln-tta", "batch-norm"), ("restore", PREDICTION)):
+        print(
+            f"{name} takes {taken['ours', name] / taken['ours', other]:.3f} of the time of {other}"
+        )
 
 
 if __name__ == "__main__":
