@@ -268,11 +268,14 @@ presets:
       modelnet40: {title: ModelNet40, source: modelnet40_hdf5, sizes: {train: 9840, test: 2468}}
     network: {width: 96, depth: 4, heads: 4, decoder_depth: 1, embed_width: 32, head_width: 128}
     training:
-      all: {epochs: 8, warmup_epochs: 1, lr: 2.0e-3, batch_size: 64, augment: false, embed: visible}
-      joint: {epochs: 24, mask_ratio: 0.8, reconstruction_weight: 20}
-      rotation: {epochs: 4}
+      all: {warmup_epochs: 1, lr: 2.0e-3, batch_size: 64, augment: false, embed: visible}
+      source: {epochs: 8, min_steps: 300}
+      joint:
+        {epochs: 28, min_steps: 900, mask_ratio: 0.875, reconstruction_weight: 200,
+         network: {dropout: 0.2, drop_path: 0}}
+      rotation: {epochs: 3, min_steps: 150}
     options:
-      mate-online: {views: 8}
+      mate-online: {views: 8, lr: 1.0e-4}
       mate-standard: {views: 8}
       ttt-rot: {views: 4}
     clouds: 512

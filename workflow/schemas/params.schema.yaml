@@ -193,6 +193,7 @@ $defs:
       additionalProperties: false
       properties:
         epochs: {$ref: "#/$defs/count"}
+        min_steps: {type: integer, minimum: 0}
         warmup_epochs: {type: number, minimum: 0}
         lr: {type: number, exclusiveMinimum: 0}
         weight_decay: {type: number, minimum: 0}

@@ -65,7 +65,7 @@ def train(
     params = folders.template() / PARAMS if params == PARAMS and not params.exists() else params
     settings = load_settings(params, {"preset": preset} | yaml_text.assignments(config or []))
     chosen = training_for(settings, {}, objective)
-    chosen.update({"epochs": epochs} if epochs else {})
+    chosen.update({"epochs": epochs, "min_steps": 0} if epochs else {})
     size = Architecture(**chosen.pop("network"))
     del chosen["start"]
     recipe = Recipe(objective, **chosen, seed=seed)

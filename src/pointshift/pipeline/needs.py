@@ -33,7 +33,8 @@ def workload(plan: Plan, job: Job) -> int | None:
     """The clouds that a job passes through a network or corrupts. None where that is not known."""
     if job.task == "train":
         count = cloud_count(plan, job, "train")
-        return count and count * job.settings["recipe"].get("epochs", 300)
+        recipe = {"epochs": 300, "min_steps": 0, "batch_size": 250} | job.settings["recipe"]
+        return count and max(count * recipe["epochs"], recipe["min_steps"] * recipe["batch_size"])
     if job.task not in ("evaluate", "corrupt", "arrays"):
         return 0
     stream = job.settings.get("stream", {})

@@ -1,6 +1,6 @@
 """The one training loop."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import torch
@@ -42,14 +42,15 @@ def train(
     if len(clouds) < 2:
         raise PointshiftError(f"{clouds.path}: has under two training clouds. Add more.")
     snapshots, feed = snapshots or Snapshots(), Feed(clouds, size.points)
+    batch_size = min(recipe.batch_size, len(feed))
+    per_epoch = len(feed) // batch_size
+    recipe = replace(recipe, epochs=max(recipe.epochs, -(-recipe.min_steps // per_epoch)))
     model = _build(architecture_for(recipe, size, len(clouds.classes)), recipe, start)
     model.card = Card(clouds.classes, recipe.objective, feed.radius, training=asdict(recipe))
     model.card.angles = list(recipe.angles) if model.size.turns else []
     model.to(choose_device(device)).train()
     optimiser = AdamW(model.named_parameters(), recipe.lr, recipe.weight_decay)
 
-    batch_size = min(recipe.batch_size, len(feed))
-    per_epoch = len(feed) // batch_size
     done, losses = torch.zeros((), dtype=torch.int64), torch.zeros(recipe.epochs, len(TERMS))
     state: State = {"done": done, "losses": losses}
     state |= prefixed("model", model.state_dict()) | prefixed("optimiser", optimiser.state)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 class Recipe:
     objective: str = "source"
     epochs: int = 300
+    min_steps: int = 0  # A small dataset gets more epochs, to reach this many.
     warmup_epochs: float = 10
     lr: float = 1e-3
     weight_decay: float = 0.05
