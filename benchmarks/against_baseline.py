@@ -86,9 +86,8 @@ def main() -> None:
     for name in (CLOUD, STEP, VISIBLE, PREDICTION):
         mine = taken["ours", name]
         plain, kept = (taken[side, STEP if name == VISIBLE else name] for side in ("plain", "kept"))
-        print(
-            f"{name:<26}{mine:>8.3g}{plain:>9.3g}{plain / mine:>6.2f}×{kept:>15.3g}{kept / mine:>6.2f}×"
-        )
+        others = f"{plain:>9.3g}{plain / mine:>6.2f}×{kept:>15.3g}{kept / mine:>6.2f}×"
+        print(f"{name:<26}{mine:>8.3g}{others}")
     print(
         f"\nmate-online: {NOMINAL_FLOP / cloud / rate:.1%} of the matrix rate, counting 186 GFLOP"
     )

@@ -137,14 +137,16 @@ def test_every_generated_kind_varies():
 
 
 def test_corrupted_bytes_depend_on_the_seed_alone(clean, tmp_path):
-    def made(name, sets, seed):
-        write_corrupted(CloudSet(clean, "validation"), tmp_path / name, sets, Damage(seed=seed))
+    def made(name, sets, seed, workers=1):
+        write_corrupted(
+            CloudSet(clean, "validation"), tmp_path / name, sets, Damage(seed=seed), workers
+        )
         return tmp_path / name
 
     sets = [("shear", 5), ("lidar", 5), ("pairs_1", 5)]
     assert (
         made("a", sets, 0).read_bytes()
-        == made("b", sets, 0).read_bytes()
+        == made("b", sets, 0, workers=2).read_bytes()
         != made("c", sets, 1).read_bytes()
     )
     assert (

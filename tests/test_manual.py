@@ -6,10 +6,10 @@ import re
 
 import pytest
 import yaml
+from support import ROOT, edit_params, run
 
 from pointshift.adapters.declarations import METHODS
 from pointshift.pipeline.settings import _schema
-from support import ROOT, edit_params, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -108,7 +108,9 @@ def shrink(folder, host, address):
     paper["training"]["rotation"]["network"]["patches"] = SIZE.patches
     paper["options"] |= {"mate-standard": {"steps": 2, "views": 2}, "ttt-rot": {"views": 2}}
     paper.update(corruptions_per_job=16, timing={"seconds": 0.01}, device="cpu")
-    paper["resources"] = {rule: {"threads": 1, "mem_mb": 1000} for rule in ("train", "evaluate")}
+    paper["resources"] = {
+        rule: {"threads": 1, "mem_mb": 1000} for rule in ("corrupt", "train", "evaluate")
+    }
 
     # Every experiment stays. Each job starts Python and torch, so each is cut short.
     experiments = document["experiments"]

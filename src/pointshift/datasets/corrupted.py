@@ -1,13 +1,18 @@
 """From a clean set to corrupted ones."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
 from pointshift.corruptions.apply import corrupt, pair_for
 from pointshift.corruptions.names import PAIRS, set_name
 from pointshift.datasets import hdf5
-from pointshift.datasets.store import CloudSet, Item, write_set
+from pointshift.datasets.store import PIECE, CloudSet, Item, write_set
 from pointshift.errors import PointshiftError
 from pointshift.progress import track
 
@@ -38,17 +43,25 @@ class Damage:
         return Item(points, item.label, item.name, note=note)
 
 
-def corrupted(clean: CloudSet, corruption: str, severity: int, damage: Damage) -> Iterator[Item]:
-    for index in track(range(len(clean)), corruption, len(clean)):
-        yield damage.to(clean.item(index), index, corruption, severity)
-
-
 def write_corrupted(
-    clean: CloudSet, target: Path, sets: Sequence[tuple[str, int]], damage: Damage
+    clean: CloudSet, target: Path, sets: Sequence[tuple[str, int]], damage: Damage, workers: int = 1
 ) -> None:
-    """`sets` are (corruption, severity) pairs."""
+    """`sets` are (corruption, severity) pairs. The bytes do not depend on `workers`."""
     if not len(clean):
         raise PointshiftError(f"{clean.path}: its {clean.name} split is empty. Set `validation`.")
-    with hdf5.create(target, "clouds", {"classes": clean.classes}) as file:
-        for each in sets:
-            write_set(file, set_name(*each), corrupted(clean, *each, damage))
+    with ExitStack() as stack:
+        each: Any = map
+        if workers > 1:
+            each = stack.enter_context(ProcessPoolExecutor(workers, get_context("spawn"))).map
+
+        def items(corruption: str, severity: int) -> Iterator[Item]:
+            work = partial(damage.to, corruption=corruption, severity=severity)
+            for start in range(0, len(clean), PIECE):
+                rows = range(len(clean))[start : start + PIECE]
+                yield from each(work, map(clean.item, rows), rows)
+
+        with hdf5.create(target, "clouds", {"classes": clean.classes}) as file:
+            for name, severity in sets:
+                write_set(
+                    file, set_name(name, severity), track(items(name, severity), name, len(clean))
+                )

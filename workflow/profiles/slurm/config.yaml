@@ -1,7 +1,7 @@
 # A Slurm cluster. Add your slurm_account and slurm_partition under default-resources.
 executor: slurm
 jobs: 50
-cores: 8          # the most that one job, or one group, asks for
+cores: 16         # the most that one job, or one group, asks for
 local-cores: 2    # downloads run on the submitting host
 keep-going: true
 retries: 3        # A job that met its time limit carries on from its saved state.
