@@ -221,12 +221,12 @@ presets:
       {width: 48, depth: 3, heads: 2, decoder_depth: 1, embed_width: 16, position_width: 64,
        head_width: 96, patches: 48, patch_size: 24, dropout: 0.2}
     training:
-      all: {epochs: 18, warmup_epochs: 1, lr: 4.0e-3, batch_size: 32, augment: false, embed: visible}
-      joint: {epochs: 40, mask_ratio: 0.8, reconstruction_weight: 20}
-      rotation: {epochs: 12}
+      all: {epochs: 16, warmup_epochs: 1, lr: 4.0e-3, batch_size: 32, augment: false, embed: visible}
+      joint: {epochs: 40, mask_ratio: 0.85, reconstruction_weight: 200, network: {drop_path: 0}}
+      rotation: {epochs: 10}
     options:
-      mate-online: {views: 8}
-      mate-standard: {views: 8}
+      mate-online: {views: 8, lr: 3.0e-4}
+      mate-standard: {views: 8, lr: 3.0e-4}
       dua: {views: 16}
       ttt-rot: {views: 4}
     subsets: {mate-standard: 10}
@@ -251,7 +251,8 @@ presets:
       {width: 16, depth: 1, heads: 2, decoder_depth: 1, embed_width: 8, position_width: 8,
        head_width: 16, patches: 16, patch_size: 8, dropout: 0.1}
     training:
-      all: {epochs: 12, warmup_epochs: 1, lr: 1.0e-2, batch_size: 14, augment: false, embed: visible}
+      all: {epochs: 30, warmup_epochs: 1, lr: 5.0e-3, batch_size: 14, augment: false, embed: visible}
+      joint: {mask_ratio: 0.5}
     options:
       mate-online: {views: 2}
       mate-standard: {views: 2, steps: 2}

@@ -146,7 +146,7 @@ def test_bench(cli):
 def test_plan_measures_hours(cli):
     cli("init", ".")
     text = cli("plan", "--config", "preset=smoke", "--measure").out
-    assert "696 training clouds, 512 predictions and 128 adaptation steps" in text
+    assert "1,740 training clouds, 512 predictions and 128 adaptation steps" in text
     assert re.search(r"mate-online +\d+ s", text)
 
 

@@ -165,7 +165,7 @@ def test_a_pin_keeps_a_checkpoint_and_the_plan_says_why_a_job_is_stale():
     [why] = reasons(job for job in plan(**edit).needed() if job.name == old.name).values()
     assert (
         why
-        == f"recipe.epochs: 12 → 3; the code of pointshift.training.loop changed (was {old.output})"
+        == f"recipe.epochs: 30 → 3; the code of pointshift.training.loop changed (was {old.output})"
     )
     assert changed(**edit, pins={old.name: old.output}) == {"report": 1}
     assert plan(pins={old.name: old.output}).report.settings["pins"] == {old.name: old.target.name}
