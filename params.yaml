@@ -24,6 +24,7 @@ datasets: {}
 methods: {}
 
 # Keep a checkpoint or a corrupted set across an edit of the code. `pointshift plan` names the jobs.
+# Presets may share a dataset's name, so put this and `rerun` under the preset that you mean.
 #   train/shapes/joint/0: store/checkpoints/joint-0123456789abcdef.safetensors
 pins: {}
 
@@ -211,6 +212,18 @@ experiments:
       - {stream: correlated, strength: 0.95}
       - {batch_size: 1}
     protocol: {short_clouds: keep}
+  restore:
+    title: What each step of restore gives
+    methods:
+      - source
+      - restore
+      - {method: restore, outliers: false}
+      - {method: restore, smooth: false}
+      - {method: restore, level: false}
+      - {method: restore, even: false}
+      - {method: restore, rescale: false}
+      - {method: restore, statistics: false}
+      - {method: restore, views: 1}
 
 presets:
   demo:
@@ -225,8 +238,8 @@ presets:
       joint: {epochs: 40, mask_ratio: 0.85, reconstruction_weight: 200, network: {drop_path: 0}}
       rotation: {epochs: 10}
     options:
-      mate-online: {views: 8, lr: 3.0e-4}
-      mate-standard: {views: 8, lr: 3.0e-4}
+      mate-online: {views: 8}
+      mate-standard: {views: 8}
       dua: {views: 16}
       ttt-rot: {views: 4}
     subsets: {mate-standard: 10}

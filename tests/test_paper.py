@@ -128,6 +128,7 @@ def shrink(folder, host, address):
         "batch-size": ["ln-tta"],
         "leaderboard": ["source", "purge-gate"],
         "streams": ["batch-norm"],
+        "restore": ["restore"],
     }.items():
         experiments[name]["methods"] = methods
     experiments["marginals"]["grid"] = [8, 16]
@@ -167,7 +168,7 @@ def test_from_download_to_report(shared, tmp_path):
         change = {
             "accept_terms": ["shapenet", "scanobjectnn"],
             "released_weights": str(weights),
-            "add": ["streams"],
+            "add": ["all"],
         }
         edit_params(
             folder,

@@ -1,0 +1,32 @@
+"""Files written by each released format version still open. Never write them again."""
+
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+
+import pointshift as ps
+from pointshift.datasets.store import CloudSet
+from pointshift.evaluation.runs import read_run
+from support import ROOT
+
+STORED = ROOT / "tests/stored"
+
+
+@pytest.mark.parametrize("version", ["1"])
+def test_the_stored_checkpoint_gives_the_stored_run_on_the_stored_clouds(version):
+    model = ps.load(STORED / version / "checkpoint.safetensors")
+    clouds = CloudSet(STORED / version / "clouds.h5", "test")
+    about, sets = read_run(STORED / version / "run.h5")
+    assert about["card"]["classes"] == clouds.classes == model.card.classes
+    assert clouds.sizes.tolist() == [80, 50]
+    logits = ps.adapt(model, device="cpu")([clouds[i] for i in sets["test"]["index"]])
+    np.testing.assert_allclose(logits, sets["test"]["logits"], atol=1e-5)
+
+
+def test_a_later_version_asks_for_an_upgrade(tmp_path):
+    with h5py.File(path := shutil.copy(STORED / "1/clouds.h5", tmp_path), "r+") as file:
+        file.attrs["version"] = 2
+    with pytest.raises(ps.PointshiftError, match="Upgrade pointshift"):
+        CloudSet(path, "test")
