@@ -12,7 +12,7 @@ from pointshift.geometry.shapes import Shape
 _SHORTEST_HEADER = 227
 _RECORD_HEADER = 54
 _BATCH_BYTES = 2**25
-_INSTALL = "needs laspy and lazrs to be read. Install them: pip install 'pointshift[las]'."
+_INSTALL = "needs laspy and lazrs to be read. Install them: pip install 'laspy[lazrs]'."
 
 
 def read(data: bytes, name: str) -> Shape:
