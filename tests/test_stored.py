@@ -5,11 +5,11 @@ import shutil
 import h5py
 import numpy as np
 import pytest
+from support import ROOT
 
 import pointshift as ps
 from pointshift.datasets.store import CloudSet
 from pointshift.evaluation.runs import read_run
-from support import ROOT
 
 STORED = ROOT / "tests/stored"
 
