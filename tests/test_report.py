@@ -99,3 +99,9 @@ def test_numbers_in_csv_stay_numbers():
         "'@x",
         "-3",
     ]
+
+
+def test_the_protocol_names_the_exceptions():
+    rows = [row(name, {"shear": [0]}) for name in "abcd"] + [row("slow", {"shear": []}, range(2))]
+    notes = " ".join(by_corruption(part(*rows)).notes)
+    assert "2 of 4 a corruption for slow; 4 of 4 a corruption for the rest." in notes

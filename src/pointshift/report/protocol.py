@@ -55,7 +55,9 @@ def _stated(name: str, fact: Callable[[Row], object], rows: list[Row]) -> str:
         return "" if None in methods else f"{name}: {next(iter(methods))}."
     if name.lower().replace(" ", "_") in {key for row in rows for key in row.entry["listed"]}:
         return f"{name}: as labelled."
-    listed = (
-        f"{value} for {', '.join(who)}" for value, who in methods.items() if value is not None
-    )
+    groups = sorted(methods.items(), key=lambda pair: len(pair[1]))
+    listed = [f"{value} for {', '.join(who)}" for value, who in groups if value is not None]
+    commonest, who = groups[-1]
+    if None not in methods and len(who) > 3:
+        listed[-1] = f"{commonest} for the rest"
     return f"{name}: {'; '.join(listed)}."
