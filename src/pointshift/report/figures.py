@@ -78,7 +78,7 @@ def contact_sheet(clouds: dict[str, np.ndarray]) -> Canvas:
     """Named clouds side by side, all at one scale."""
     across = min(len(clouds), 6)
     rows = -(-len(clouds) // across)
-    canvas, grid = panels(rows, across, height=rows * min(PAGE_WIDTH / across + 0.15, 3))
+    canvas, grid = panels(rows, across, height=rows * min(PAGE_WIDTH / across + 0.25, 3))
     reach = 1.25 * max(float(np.abs(each).max()) for each in clouds.values())
     for axes in grid.flat:
         axes.set_axis_off()
