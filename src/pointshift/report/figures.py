@@ -62,6 +62,30 @@ def log_axis(axes: Any, ticks: list[float] | None = None) -> None:
     axes.xaxis.set_minor_locator(NullLocator())
 
 
+def label_points(axes: Any, points: dict[str, tuple[float, float]]) -> None:
+    """Put each name at the nearest spot where it covers nothing and cannot be another point's."""
+    axes.figure.draw_without_rendering()
+    dots = axes.transData.transform(list(points.values()))
+    taken: list[Any] = []
+    spots = [(dx, dy) for dy in (0, 9, -9, 18, -18, 27, -27) for dx in (6, -6)]
+    for number, (name, point) in enumerate(points.items()):
+        for dx, dy in spots:
+            side = "left" if dx > 0 else "right"
+            text = axes.annotate(
+                name, point, (dx, dy), textcoords="offset points", ha=side, va="center", fontsize=7
+            )
+            box = text.get_window_extent()
+            gaps = np.linalg.norm(dots - dots.clip(box.min, box.max), axis=1)
+            clear = not box.count_overlaps(taken) and gaps.min() > max(3, gaps[number] - 2)
+            if (clear and box.x0 > axes.bbox.x0) or (dx, dy) == spots[-1]:
+                break
+            text.remove()
+        taken.append(box)
+        if dy:
+            line = {"arrowstyle": "-", "color": "#999999", "linewidth": 0.5, "shrinkA": 0}
+            axes.annotate("", point, (dx, dy), textcoords="offset points", arrowprops=line)
+
+
 def draw_cloud(
     axes: Any, points: np.ndarray, colour: str | None = None, reach: float = 1.2
 ) -> None:

@@ -36,7 +36,7 @@ VIEWS: dict[str, Callable[[Part], list[Block]]] = {
 def write_report(
     manifest: dict[str, Any], folder: Path, commit: str, checksums: dict[str, str]
 ) -> str:
-    """Fill `folder` from the runs that `manifest` lists. Returns the first tables as text."""
+    """Fill `folder` from the runs that `manifest` lists. Returns its summary as text."""
     for name in ("tables", "figures"):
         (folder / name).mkdir(parents=True)
     datasets = {each["name"]: each for each in manifest["datasets"]}
@@ -59,7 +59,6 @@ def write_report(
             rows = [row for part in parts if part.dataset is dataset for row in part.rows]
             figures += [background.gallery(dataset), *background.training(dataset, rows)]
         shown = [_written(figure, folder) for figure in figures]
-    first = next(iter(sections.values()))["blocks"]
     data = {"name": "data-and-training", "title": "The data and the trainings", "blocks": shown}
 
     pages = jinja2.Environment(
@@ -75,7 +74,12 @@ def write_report(
         settings=_settings(parts),
     )
     (folder / "report.html").write_text(page, encoding="utf-8")
-    tables = [each["table"].text() for each in first if "table" in each]
+    tables = [
+        block["table"].text()
+        for number, section in enumerate(sections.values())
+        for block in section["blocks"]
+        if "table" in block and (number == 0 or block["table"].headline)
+    ]
     summary = "\n".join([f"Preset {manifest['preset']}, {manifest['split']} split", *tables])
     (folder / "summary.txt").write_text(summary, encoding="utf-8")
     return summary

@@ -21,6 +21,7 @@ class Table:
     columns: list[str]
     rows: list[list[Cell]]  # the first cell of each is its label
     notes: list[str] = field(default_factory=list)
+    headline: int = 0  # if set, the summary of a run always shows this many of its columns
 
     def __post_init__(self) -> None:
         for column in zip(*self.rows, strict=True):
@@ -65,8 +66,8 @@ class Table:
         return "\n".join(lines) + "\n"
 
     def text(self) -> str:
-        rows = self._marked(escape.terminal, "%s", "%s")
-        if len(self.columns) > 2 * len(rows):  # Too wide for a terminal, so it goes on its side.
+        rows = [row[: self.headline or None] for row in self._marked(escape.terminal, "%s", "%s")]
+        if len(rows[0]) > 2 * len(rows):  # Too wide for a terminal, so it goes on its side.
             rows = [list(column) for column in zip(*rows, strict=True)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = [

@@ -1,6 +1,7 @@
 """What happens within an episode of MATE-Standard."""
 
 import numpy as np
+from matplotlib.ticker import LogLocator, NullLocator
 
 from pointshift.corruptions.names import CLEAN
 from pointshift.errors import PointshiftError
@@ -31,7 +32,10 @@ def steps(part: Part) -> list[Block]:
         bottom.set_xlabel("step")
         bottom.locator_params(axis="x", integer=True, steps=[1, 2, 5])
     grid[0, 0].set_ylabel("accuracy (%)")
-    grid[1, 0].set_ylabel("reconstruction loss")
+    grid[1, 0].set(ylabel="reconstruction loss", yscale="log")
+    # The default labels are mathematics, which the style does not parse.
+    grid[1, 0].yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    grid[1, 0].yaxis.set(major_formatter="{x:g}", minor_locator=NullLocator())
 
     means = _recorded(row, "step_correct").mean(0), _recorded(row, "step_losses").mean(0)
     cells = [

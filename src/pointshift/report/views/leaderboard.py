@@ -1,12 +1,10 @@
 """Every method under one protocol, with intervals, cost and needs."""
 
-from typing import Any
-
 import numpy as np
 
 from pointshift.corruptions.names import CLEAN
 from pointshift.evaluation.scores import RESAMPLES, bootstrap, calibration_error
-from pointshift.report.figures import COLOURS, Figure, log_axis, panels
+from pointshift.report.figures import COLOURS, Figure, label_points, log_axis, panels
 from pointshift.report.protocol import protocol, timing_note
 from pointshift.report.rows import Part, Row
 from pointshift.report.tables import Cell, Table
@@ -72,7 +70,8 @@ def leaderboard(part: Part) -> list[Block]:
     if any(map(part.is_subset, part.rows)):
         notes.append("† On a subset of the clouds. Its differences are over those clouds alone.")
     columns = [*COLUMNS, *(["clouds/s", "peak MB"] * timed), "needs"]
-    table = Table(part.file_name(), f"{part.title}: leaderboard (%)", columns, cells, notes)
+    title = f"{part.title}: leaderboard (%)"
+    table = Table(part.file_name(), title, columns, cells, notes, headline=4)
     figures = [_against_speed(part)] if timed else []
     return [table, *figures, by_corruption(part, "corruptions"), *by_severity(part)]
 
@@ -90,32 +89,9 @@ def _against_speed(part: Part) -> Figure:
     axes.set_xlim(speeds.min() / 1.5, speeds.max() * 3)
     log_axis(axes)
     axes.set(xlabel="clouds a second", ylabel="mean accuracy (%)")
-    _label(axes, points)
+    label_points(axes, points)
     caption = (
         f"{part.title}: accuracy against speed, with 95% intervals. Orange squares take gradient "
         "steps, blue dots do not, and grey dots do not adapt."
     )
     return Figure(part.file_name(), caption, canvas)
-
-
-def _label(axes: Any, points: dict[str, tuple[float, float]]) -> None:
-    """Put each name at the nearest spot where it covers no point and no other name."""
-    axes.figure.draw_without_rendering()
-    dots = axes.transData.transform(list(points.values()))
-    taken: list[Any] = []
-    spots = [(dx, dy) for dy in (0, 7, -7, 14, -14, 21, -21, 28, -28) for dx in (6, -6)]
-    for name, point in points.items():
-        for dx, dy in spots:
-            side = "left" if dx > 0 else "right"
-            text = axes.annotate(
-                name, point, (dx, dy), textcoords="offset points", ha=side, va="center", fontsize=7
-            )
-            box = text.get_window_extent()
-            clear = not box.count_overlaps(taken) and not box.padded(3).count_contains(dots)
-            if (clear and box.x0 > axes.bbox.x0) or (dx, dy) == spots[-1]:
-                break
-            text.remove()
-        taken.append(box)
-        if abs(dy) > 7:
-            line = {"arrowstyle": "-", "color": "#999999", "linewidth": 0.5, "shrinkA": 0}
-            axes.annotate("", point, (dx, dy), textcoords="offset points", arrowprops=line)

@@ -1,9 +1,10 @@
 """Mean accuracy as one option, or the stream, changes."""
 
 from collections import defaultdict
+from itertools import cycle
 
 from pointshift.errors import PointshiftError
-from pointshift.report.figures import Figure, log_axis, panels
+from pointshift.report.figures import Figure, label_points, log_axis, panels
 from pointshift.report.protocol import protocol, timing_note
 from pointshift.report.rows import Part, Row, label_for
 from pointshift.report.tables import Cell, Table, rank
@@ -32,11 +33,12 @@ def sweep(part: Part) -> list[Block]:
         rank(cells[0])
 
     canvas, [[axes]] = panels(width=4.2, height=2.6)
-    for label, rows in lines.items():
-        axes.plot(values, [row.accuracy() for row in rows], marker="o", label=label)
+    for (label, rows), marker in zip(lines.items(), cycle("ox+s"), strict=False):
+        scores = [row.accuracy() for row in rows]
+        axes.plot(values, scores, marker=marker, markersize=5, fillstyle="none", label=label)
     if all(isinstance(each, int) for each in values):
         axes.set_xticks(values)
-        if values == [values[0] * 2**i for i in range(len(values))] and values[0] > 0:
+        if 0 < 16 * min(values) <= max(values):
             log_axis(axes, values)
     axes.set(xlabel=option, ylabel="mean accuracy (%)")
     axes.legend()
@@ -56,15 +58,17 @@ def speed(part: Part) -> list[Block]:
 
     canvas, [[axes]] = panels(width=4.2, height=2.6)
     speed_of = {id(row): each for row, each in zip(part.rows, speeds, strict=True)}
+    marked = []
     for label, rows in _lines(part, [option]).items():
         points = [(speed_of[id(row)], row.accuracy()) for row in rows]
-        axes.plot(*zip(*points, strict=True), marker="o", label=label)
-        for row, point in zip(rows, points, strict=True):
-            text = str(row.entry["listed"].get(option, ""))
-            axes.annotate(text, point, xytext=(4, 3), textcoords="offset points", fontsize=7)
+        axes.plot(*zip(*points, strict=True), marker="o", linewidth=0.5, label=label)
+        texts = (str(row.entry["listed"].get(option, "")) for row in rows)
+        marked.append(dict(zip(texts, points, strict=True)))
     axes.set(xlabel="clouds a second", ylabel="mean accuracy (%)")
     axes.margins(0.1)
     axes.legend()
+    for each in marked:
+        label_points(axes, each)
     caption = f"{part.title}: accuracy against speed. Each point is marked with its {option}."
     return [table, Figure(part.file_name(), caption, canvas)]
 
