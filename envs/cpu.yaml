@@ -2,7 +2,6 @@
 # For `surface: poisson`, add open3d under pip; for LAS files, laspy[lazrs].
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pytorch-cpu=2.13

@@ -1,7 +1,6 @@
 # What the jobs need on an NVIDIA GPU. pip's torch for Linux brings CUDA and Triton with it.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip
