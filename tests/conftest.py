@@ -57,6 +57,8 @@ def corrupted(clean):
 @pytest.fixture(scope="session")
 def checkpoint(clean):
     """A joint network that really tells the four classes apart."""
-    recipe = Recipe("joint", 40, 1, 1e-2, batch_size=14, mask_ratio=0.3, augment=False)
+    recipe = Recipe(
+        "joint", epochs=80, warmup_epochs=1, lr=3e-3, batch_size=14, mask_ratio=0.3, augment=False
+    )
     ps.save(train(CloudSet(clean, "train"), TINY, recipe), path := clean.with_name("m.safetensors"))
     return path

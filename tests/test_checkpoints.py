@@ -73,7 +73,7 @@ def test_pretrain_can_only_start_a_training(clean, tmp_path):
     start = ps.load(write(tmp_path / "pretrain.pth", weights), **SHAPE)
     with pytest.raises(ps.PointshiftError, match="can only start a training"):
         ps.adapt(start)
-    trained = train(CloudSet(clean, "train"), TINY, Recipe("joint", 1, lr=1e-9), start=start)
+    trained = train(CloudSet(clean, "train"), TINY, Recipe("joint", epochs=1, lr=1e-9), start=start)
     torch.testing.assert_close(trained.decoder.predict.weight, start.decoder.predict.weight)
     assert trained.class_token.any()
     with pytest.raises(ps.PointshiftError, match="does not fit"):

@@ -161,9 +161,9 @@ def test_surveys_keep_their_precision(name):
         parse(data[:-30], name)
 
 
-def test_las_names_its_extra(monkeypatch):
+def test_las_names_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "laspy", None)
-    with pytest.raises(PointshiftError, match=r"pointshift\[las\]"):
+    with pytest.raises(PointshiftError, match=r"laspy\[lazrs\]"):
         parse(b"LASF", "survey.las")
 
 

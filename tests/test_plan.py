@@ -60,7 +60,10 @@ def test_the_paper_preset_has_the_papers_settings():
         ("scanobjectnn", 100, 5e-4, 32, 150, 128),
     ):
         joint, rotation = (jobs[f"train/{dataset}/{each}/0"] for each in ("joint", "rotation"))
-        expected = Recipe("joint", epochs, 10, lr, 0.05, batch, 0.9, 1, "all", augment=True)
+        expected = Recipe(
+            "joint", epochs=epochs, warmup_epochs=10, lr=lr, weight_decay=0.05, batch_size=batch,
+            mask_ratio=0.9, reconstruction_weight=1, embed="all", augment=True,
+        )  # fmt: skip
         assert Recipe("joint", **joint.settings["recipe"]) == expected
         assert Architecture(**joint.settings["network"]) == Architecture(patches=patches)
         assert ("start" in joint.inputs) == (dataset == "scanobjectnn")

@@ -64,9 +64,7 @@ def write_report(
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True
     )
-    provenance = {"Commit": commit or "none"} | _provenance(
-        manifest, parts, checksums
-    )
+    provenance = {"Commit": commit or "none"} | _provenance(manifest, parts, checksums)
     page = pages.get_template("page.html.j2").render(
         manifest=manifest,
         sections=[*sections.values(), data],

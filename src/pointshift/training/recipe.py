@@ -1,12 +1,13 @@
 """The settings of a training. The defaults are MATE's for ModelNet40."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 
 
 @dataclass(frozen=True)
 class Recipe:
     objective: str = "source"
+    _: KW_ONLY
     epochs: int = 300
     min_steps: int = 0  # A small dataset gets more epochs, to reach this many.
     warmup_epochs: float = 10
