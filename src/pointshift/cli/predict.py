@@ -68,7 +68,8 @@ def predict(
 
     results, stream = dict[int, dict[str, Any]](), clouds()
     batch = list(islice(stream, adapter.batch_size))
-    if "batch" in find_method(method).needs and 0 < len(batch) < SMALL_BATCH:
+    needs_batch = "batch" in find_method(method).needs
+    if needs_batch and 0 < len(batch) < SMALL_BATCH:
         notice(
             f"{method} relies on batch statistics, and {len(batch)} clouds are too few for them. "
             f"Give it {SMALL_BATCH} or more, or use restore, which takes one at a time."
@@ -76,9 +77,7 @@ def predict(
     while batch:
         following = list(islice(stream, adapter.batch_size))
         # A last few would make a poor batch of their own, so they borrow from the one before.
-        short = "batch" in find_method(method).needs and 0 < len(following) < min(
-            SMALL_BATCH, len(batch)
-        )
+        short = needs_batch and 0 < len(following) < min(SMALL_BATCH, len(batch))
         logits = adapter([cloud for _, cloud in batch]).numpy()
         for (place, _), best, sure in zip(batch, logits.argmax(1), confidence(logits), strict=True):
             row = {"file": listed[place][0], "class": adapter.model.card.classes[best]}

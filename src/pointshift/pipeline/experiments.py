@@ -34,7 +34,6 @@ class Entry:
     method: Method
     listed: Settings  # what the experiment says of it
     options: Settings  # all of them, resolved, but for the seed and the device
-    column: int  # its place in the experiment's `streams`
 
     @property
     def stream(self) -> Settings:
@@ -92,9 +91,7 @@ class Experiment:
         sweep = [{key: each} for key, values in self.entry["sweep"].items() for each in values]
         arithmetic = {key: self.settings[key] for key in ("precision", "geometry")}
         entries, accepted = [], set[str]()
-        for given, swept, (column, stream) in product(
-            listed, sweep or [{}], enumerate(self.entry["streams"])
-        ):
+        for given, swept, stream in product(listed, sweep or [{}], self.entry["streams"]):
             name = given["method"]
             method = find_method(name, self.own)
             takes = resolve_options(name, method)
@@ -109,7 +106,7 @@ class Experiment:
             if any(key in layer for key in ("seed", "device") for layer in layers):
                 raise PointshiftError("`seeds` and `device` are top-level settings. Move it there.")
             del options["seed"], options["device"]
-            entries.append(Entry(name, method, said, options, column))
+            entries.append(Entry(name, method, said, options))
         for layer in (self.entry["protocol"], *self.entry["streams"]) if entries else ():
             for key in layer.keys() - STREAM_KEYS:
                 require("option", key, sorted(accepted))
@@ -121,11 +118,9 @@ class Experiment:
             "method": entry.name,
             "listed": entry.listed,
             "variant": variant_of(entry.listed),
-            "column": entry.column,
             "objective": entry.method.objective,
             "plain": entry.method.module == PLAIN and not entry.options["clean"],
             "needs": list(entry.method.needs),
-            "independent": entry.method.independent,
             "runs": {str(s): [self._keep(job) for job in self._runs(entry, s)] for s in seeds},
         }
 
