@@ -16,7 +16,7 @@ from baseline import Baseline
 
 import pointshift as ps
 from pointshift.cli.process import keep_freed_memory
-from pointshift.evaluation import benchmark, timing
+from pointshift.evaluation import timing, workloads
 from pointshift.evaluation.loop import device_name
 from pointshift.network.config import Architecture
 from pointshift.network.devices import arithmetic, choose_device
@@ -30,7 +30,7 @@ PREDICTION = "prediction, batch 32"
 @functools.cache
 def works(ours: bool, device: torch.device, precision: str) -> dict[str, timing.Work]:
     size = Architecture()
-    model, clouds = benchmark.untrained(size).to(device), benchmark.sample_clouds(32, size.points)
+    model, clouds = workloads.untrained(size).to(device), workloads.sample_clouds(32, size.points)
     points, labels = torch.from_numpy(clouds).to(device), torch.arange(32, device=device)
     same = arithmetic(device, precision)
     if not ours:
@@ -47,7 +47,7 @@ def works(ours: bool, device: torch.device, precision: str) -> dict[str, timing.
 
     def training(embed: str) -> timing.Work:
         recipe = Recipe("joint", embed=embed, precision=precision)
-        return benchmark.training_step(size, recipe, 32, device)
+        return workloads.training_step(size, recipe, 32, device)
 
     return {
         "product": same(timing.product(device)[0]),
@@ -91,7 +91,7 @@ def main() -> None:
     print(
         f"\nmate-online: {NOMINAL_FLOP / cloud / rate:.1%} of the matrix rate, counting 186 GFLOP"
     )
-    if done := benchmark.flop(ours[CLOUD]):  # A CUDA graph hides its arithmetic from the counter.
+    if done := workloads.flop(ours[CLOUD]):  # A CUDA graph hides its arithmetic from the counter.
         print(f"             {done / cloud / rate:.1%}, counting the {done / 1e9:.0f} that it does")
     for name, other in (("ln-tta", "batch-norm"), ("restore", PREDICTION)):
         print(

@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pointshift.evaluation.benchmark import sample_clouds
 from pointshift.evaluation.timing import interleaved
+from pointshift.evaluation.workloads import sample_clouds
 from pointshift.geometry import operations
 from pointshift.geometry.backends import __file__ as backends
 

@@ -39,7 +39,7 @@ class Baseline:
     """The weights of `model`, under their names, and the network as functions of them."""
 
     def __init__(self, model: PointMAE, lr: float = 5e-5, weight_decay: float = 0.05) -> None:
-        self.size, self.lr, self.weight_decay = model.size, lr, weight_decay
+        self.size, self.lr, self.weight_decay = model.architecture, lr, weight_decay
         self.trained = deepcopy(model.state_dict())
         self.names = [name for name, _ in model.named_parameters()]
         self.training = self.stochastic = False

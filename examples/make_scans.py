@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pointshift.datasets.formats.write import write_cloud
 from pointshift.datasets.generated import generate
+from pointshift.formats.write import write_cloud
 from pointshift.geometry.frames import from_y_up
 from pointshift.geometry.shapes import sample_surface
 

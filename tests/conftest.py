@@ -13,7 +13,7 @@ import pointshift as ps
 from pointshift.datasets.corrupted import Damage, write_corrupted
 from pointshift.datasets.prepare import Preparation, prepare
 from pointshift.datasets.store import CloudSet
-from pointshift.evaluation.benchmark import sample_clouds
+from pointshift.evaluation.workloads import sample_clouds
 from pointshift.training.loop import train
 from pointshift.training.recipe import Recipe
 

@@ -18,7 +18,7 @@ import torch
 import yaml
 
 from pointshift.datasets.generated import generate
-from pointshift.evaluation.benchmark import sample_clouds, untrained
+from pointshift.evaluation.workloads import sample_clouds, untrained
 from pointshift.geometry.frames import from_y_up
 from pointshift.network.config import Architecture
 from pointshift.network.released import released_name

@@ -11,7 +11,7 @@ from torch.testing import assert_close
 import pointshift as ps
 from pointshift.adapters import catalogue
 from pointshift.adapters.declarations import METHODS
-from pointshift.evaluation.benchmark import sample_clouds, untrained
+from pointshift.evaluation.workloads import sample_clouds, untrained
 from pointshift.network.config import Architecture
 
 QUICK = {"views": 3, "steps": 2, "lr": 1e-2, "batch_size": 4}

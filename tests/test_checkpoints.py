@@ -32,7 +32,7 @@ def test_ours_round_trips(model, clouds, tmp_path):
     model.card.classes, model.card.options = ["a,b", "é", "=c", "d"], {"mate-online": {"lr": 0.25}}
     ps.save(model, tmp_path / "any.name")
     loaded = ps.load(tmp_path / "any.name")
-    assert (loaded.card, loaded.size) == (model.card, model.size)
+    assert (loaded.card, loaded.architecture) == (model.card, model.architecture)
     assert torch.equal(loaded(clouds), model(clouds))
     assert ps.adapt(loaded, "mate-online").options.lr == 0.25
 

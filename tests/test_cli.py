@@ -12,8 +12,8 @@ from support import CLASSES, ROOT, off_text, shard
 
 import pointshift as ps
 from pointshift.cli import folder, main
-from pointshift.datasets.formats.write import write_cloud
 from pointshift.datasets.store import CloudSet
+from pointshift.formats.write import write_cloud
 from pointshift.geometry.frames import from_y_up
 
 pytestmark = pytest.mark.filterwarnings("always::pointshift.errors.Notice")

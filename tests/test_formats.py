@@ -12,9 +12,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pointshift.datasets.formats import SUFFIXES, checks, lzf, parse, read_cloud, read_shape
-from pointshift.datasets.formats.write import WRITABLE, write_cloud
 from pointshift.errors import Notice, PointshiftError
+from pointshift.formats import SUFFIXES, checks, lzf, parse, read_cloud, read_shape
+from pointshift.formats.write import WRITABLE, write_cloud
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::pointshift.errors.Notice")
 

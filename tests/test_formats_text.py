@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from pointshift.datasets.formats import lines, parse
 from pointshift.errors import Notice, PointshiftError
+from pointshift.formats import lines, parse
 
 pytestmark = pytest.mark.filterwarnings("error")
 

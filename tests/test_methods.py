@@ -34,7 +34,7 @@ def test_dua(model, clouds, monkeypatch):
         momentum = 0.1 * 0.94**k + 0.005
         monkeypatch.setattr(F, "batch_norm", lambda *given, m=momentum: batch_norm(*given, m))
         with adapter.seeded(k):
-            visible, _ = draw_masks(6, model.size.patches, 0.9, "cpu")
+            visible, _ = draw_masks(6, model.architecture.patches, 0.9, "cpu")
         plain.training = True
         plain.classify(plain.encode(*plain.group(cloud.repeat(6, 1, 1)), visible))
         assert_close(found[k - 1], plain.predict(cloud[None])[0], **CLOSE)

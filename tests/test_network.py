@@ -35,7 +35,7 @@ def test_prediction(model, clouds):
 
 def test_shared_embedding_has_the_gradients_of_48_copies(model, clouds):
     adapter, plain = ps.adapt(model, "mate-online", device="cpu"), Baseline(model)
-    masks = draw_masks(48, model.size.patches, 0.9, "cpu")
+    masks = draw_masks(48, model.architecture.patches, 0.9, "cpu")
     ours = adapter.loss(adapter.model.group(clouds[:1]), *masks)
     theirs, _ = plain.losses(clouds[0].repeat(48, 1, 1), *masks)
     assert_close(ours, theirs)

@@ -25,7 +25,7 @@ from support import (
     write_zip,
 )
 
-from pointshift.evaluation.benchmark import sample_clouds
+from pointshift.evaluation.workloads import sample_clouds
 
 SIZE = replace(TINY, depth=1, decoder_depth=1, patch_size=32, points=128)
 USED = ["uniform", "lidar", "clean"]

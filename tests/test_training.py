@@ -7,7 +7,7 @@ from support import TINY
 
 import pointshift as ps
 from pointshift.datasets.store import CloudSet
-from pointshift.evaluation.benchmark import sample_clouds
+from pointshift.evaluation.workloads import sample_clouds
 from pointshift.network.config import Architecture
 from pointshift.network.model import PointMAE
 from pointshift.network.optimiser import AdamW

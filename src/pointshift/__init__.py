@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     from pointshift.adapters.base import Adapter
     from pointshift.adapters.registry import adapt, register
     from pointshift.corruptions.apply import corrupt
-    from pointshift.datasets.formats import read_cloud
     from pointshift.errors import PointshiftError
+    from pointshift.formats import read_cloud
     from pointshift.network.checkpoint import load, save
 
 __version__ = "0.1.0"
@@ -30,7 +30,7 @@ _HOMES = {
     "adapt": "adapters.registry",
     "corrupt": "corruptions.apply",
     "load": "network.checkpoint",
-    "read_cloud": "datasets.formats",
+    "read_cloud": "formats",
     "register": "adapters.registry",
     "save": "network.checkpoint",
 }

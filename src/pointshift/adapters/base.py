@@ -113,11 +113,13 @@ class Adapter:
                 "cloud. For a single cloud, pass [cloud]."
             )
         ours = isinstance(self.model, PointMAE)
-        fewest = self.model.size.patch_size if ours else 1
+        fewest = self.model.architecture.patch_size if ours else 1
         clouds = [checked_cloud(each, f"cloud {i}", fewest) for i, each in enumerate(points)]
         if self.options.clean:
             from pointshift.geometry.cleaning import clean  # Most runs never need it.
 
-            size, radius = (self.model.size.points, self.model.card.radius) if ours else (None, 1.0)
+            size, radius = (
+                (self.model.architecture.points, self.model.card.radius) if ours else (None, 1.0)
+            )
             clouds = [clean(cloud, size, radius) for cloud in clouds]
         return [torch.from_numpy(np.array(each, np.float32)).to(self.device) for each in clouds]

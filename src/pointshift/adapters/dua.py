@@ -33,7 +33,7 @@ class Dua(Adapter):
             norm.training, norm.momentum = True, momentum
         for _ in range(options.steps):
             visible, _ = draw_masks(
-                options.views, model.size.patches, options.mask_ratio, self.device
+                options.views, model.architecture.patches, options.mask_ratio, self.device
             )
             tokens = model.embed(cloud.points, copies=options.views)
             model.classifier(

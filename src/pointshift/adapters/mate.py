@@ -23,7 +23,7 @@ class Mate(Learner):
                 f"This checkpoint ({model.card.origin}) is not known to be jointly trained. "
                 "MATE needs a trained decoder, and does harm without one."
             )
-        if not model.size.decoder_depth:
+        if not model.architecture.decoder_depth:
             raise PointshiftError(
                 f"this checkpoint ({model.card.origin}) has no decoder, which MATE needs. "
                 "Use one trained with the `joint` objective, or a method such as ln-tta."
@@ -40,7 +40,9 @@ class Mate(Learner):
 
     def masks(self) -> tuple[Tensor, Tensor]:
         options = self.options
-        return draw_masks(options.views, self.model.size.patches, options.mask_ratio, self.device)
+        return draw_masks(
+            options.views, self.model.architecture.patches, options.mask_ratio, self.device
+        )
 
     def loss(self, cloud: Patches, visible: Tensor, hidden: Tensor) -> Tensor:
         encoded = self.model.encode(*self.model.tokens(cloud), visible)

@@ -23,7 +23,7 @@ def adapt(model: nn.Module, method: str = "source", **options: Any) -> Adapter:
     kind = adapter_class(declared.module)
     stored = {}
     if isinstance(model, PointMAE):
-        if not model.size.classes:
+        if not model.architecture.classes:
             raise PointshiftError(
                 f"this checkpoint ({model.card.origin}) has no classifier, so it can only start a "
                 "training: `pointshift train --start`."

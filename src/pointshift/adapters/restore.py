@@ -24,7 +24,8 @@ class Restore(Adapter):
         """Each cloud's views, side by side. FPS starts at index 0, so a roll moves its start."""
         model, views = self.model, self.options.views
         cleaned = (
-            clean(c.cpu().numpy(), model.size.points, model.card.radius, self.steps) for c in clouds
+            clean(c.cpu().numpy(), model.architecture.points, model.card.radius, self.steps)
+            for c in clouds
         )
         clouds = [torch.from_numpy(each).to(self.device) for each in cleaned]
         return super().prepare(

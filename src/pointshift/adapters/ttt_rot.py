@@ -14,7 +14,7 @@ from pointshift.network.rotations import turned, turns_about_up
 class RotationTraining(Learner):
     def setup(self) -> None:
         model = self.model
-        if not model.size.turns:
+        if not model.architecture.turns:
             raise PointshiftError(
                 f"this checkpoint ({model.card.origin}) has no rotation head, which ttt-rot needs. "
                 "Use one trained with the `rotation` objective."

@@ -29,21 +29,21 @@ def bench(
 
     from pointshift.adapters.catalogue import CHOICES
     from pointshift.cli.output import show
-    from pointshift.evaluation import benchmark, timing
+    from pointshift.evaluation import timing, workloads
     from pointshift.evaluation.loop import device_name
     from pointshift.network.config import Architecture
     from pointshift.network.devices import arithmetic, choose_device
     from pointshift.pipeline import folders, yaml_text
 
-    groups = only or (["adapters"] if method else list(benchmark.GROUPS))
+    groups = only or (["adapters"] if method else list(workloads.GROUPS))
     for group in groups:
-        require("group", group, benchmark.GROUPS)
+        require("group", group, workloads.GROUPS)
     require("precision", precision, CHOICES["precision"])
     presets = yaml_text.read(folders.template() / "params.yaml")["presets"]
     require("preset", preset, presets)
     size, where = Architecture(**presets[preset]["network"]), choose_device(device)
 
-    cases = list(benchmark.cases(groups, method or [], size, where, precision))
+    cases = list(workloads.cases(groups, method or [], size, where, precision))
     multiply, product_flop = timing.product(where)
     works = {case.name: case.work for case in cases} | {"": arithmetic(where, precision)(multiply)}
     say(f"Timing {len(cases)} cases, {rounds} times each, in turn")
@@ -53,7 +53,7 @@ def bench(
 
     rows = []
     for case in track(cases, "counting memory and arithmetic", len(cases)):
-        taken, flop = seconds[case.name], benchmark.flop(case.work)
+        taken, flop = seconds[case.name], workloads.flop(case.work)
         rows.append({
             "name": case.name,
             "clouds_per_second": float(f"{case.clouds / taken:.3g}"),

@@ -31,8 +31,8 @@ def corrupt(
     picture: Annotated[bool, typer.Option(help="Also draw each file's copies, as a PNG.")] = False,
 ) -> None:
     """Write corrupted copies of your files, in their own coordinates."""
-    from pointshift.datasets.formats import SUFFIXES
-    from pointshift.datasets.formats.write import WRITABLE, write_cloud
+    from pointshift.formats import SUFFIXES
+    from pointshift.formats.write import WRITABLE, write_cloud
 
     names, suffix = corruption or list(NAMES), f".{suffix.lower().lstrip('.')}"
     for name in names:
@@ -68,8 +68,8 @@ def _copies(
 ) -> tuple[dict[str, Any], Any]:
     """The copies in the benchmark's frame, and the map back to the file's."""
     from pointshift.datasets.corrupted import Damage
-    from pointshift.datasets.formats import read_shape
     from pointshift.datasets.store import Item
+    from pointshift.formats import read_shape
     from pointshift.geometry.frames import from_y_up, sphere_of, to_y_up
     from pointshift.geometry.shapes import Shape, checked_cloud, sample_surface
 
@@ -89,7 +89,7 @@ def _copies(
         Item(to_y_up((points - centre) / radius, up), 0, str(file), mesh),
         Damage(count, seed),
     )
-    copies = {name: damage.to(item, index, name, severity).points for name in ("clean", *names)}
+    copies = {name: damage.apply(item, index, name, severity).points for name in ("clean", *names)}
     return copies, lambda cloud: from_y_up(cloud.astype(float), up) * radius + centre
 
 

@@ -4,8 +4,8 @@ import json
 
 from pointshift.adapters.registry import adapter_class
 from pointshift.evaluation import timing
-from pointshift.evaluation.benchmark import sample_clouds, training_step, untrained
 from pointshift.evaluation.loop import device_name
+from pointshift.evaluation.workloads import sample_clouds, training_step, untrained
 from pointshift.network.config import Architecture
 from pointshift.network.devices import choose_device
 from pointshift.pipeline.jobs import Job

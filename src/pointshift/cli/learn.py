@@ -137,7 +137,7 @@ def evaluate(
                 f"{source}: its classes are not those that {checkpoint} was trained on. "
                 "Use `pointshift predict` for other data."
             )
-        damage = Damage(adapter.model.size.points, seed)
+        damage = Damage(adapter.model.architecture.points, seed)
         write_corrupted(
             clean, scratch / "corrupted.h5", [(name, severity) for name in names], damage
         )

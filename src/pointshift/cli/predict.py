@@ -92,8 +92,8 @@ def predict(
 
 def _listing(path: Path, seed: int, report: Any) -> list[tuple[str, Any]]:
     """Each cloud's name, and a function that reads it."""
-    from pointshift.datasets.formats import SUFFIXES, read_cloud
     from pointshift.datasets.loose import clouds_in
+    from pointshift.formats import SUFFIXES, read_cloud
 
     found: list[tuple[str, Any]] = []
     for file in o.files_in(path, SUFFIXES + HDF5):
@@ -114,7 +114,7 @@ def _fitted(points: Any, name: str, adapter: "Adapter", up: str, normalise: bool
     from pointshift.geometry.kernels import thin
     from pointshift.geometry.shapes import checked_cloud
 
-    size, rng = adapter.model.size, generator_for("thinning", seed)
+    size, rng = adapter.model.architecture, generator_for("thinning", seed)
     cloud = thin(checked_cloud(points, name, size.patch_size), max(STORED_POINTS, size.points), rng)
     cloud = to_sphere(cloud, adapter.model.card.radius) if normalise else cloud
     return checked_cloud(to_y_up(cloud, up).astype("float32"), name)

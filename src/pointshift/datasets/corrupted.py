@@ -26,7 +26,7 @@ class Damage:
     surface: str = "points"
     scan_frame: str = "upright"
 
-    def to(self, item: Item, index: int, corruption: str, severity: int) -> Item:
+    def apply(self, item: Item, index: int, corruption: str, severity: int) -> Item:
         points = corrupt(
             item.points,
             corruption,
@@ -55,7 +55,7 @@ def write_corrupted(
             each = stack.enter_context(ProcessPoolExecutor(workers, get_context("spawn"))).map
 
         def items(corruption: str, severity: int) -> Iterator[Item]:
-            work = partial(damage.to, corruption=corruption, severity=severity)
+            work = partial(damage.apply, corruption=corruption, severity=severity)
             for start in range(0, len(clean), PIECE):
                 rows = range(len(clean))[start : start + PIECE]
                 yield from each(work, map(clean.item, rows), rows)

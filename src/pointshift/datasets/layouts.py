@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pointshift.datasets import formats
+from pointshift import formats
 from pointshift.datasets.archive import Archive
 from pointshift.datasets.hdf5 import open_any
 from pointshift.errors import PointshiftError
@@ -19,7 +19,7 @@ SPLITS = ("train", "test")
 BLOCK = 256  # rows of a shard read at once
 
 
-class Entry(NamedTuple):
+class Listed(NamedTuple):
     name: str
     label: int
     split: str | None  # None where the source has no split
@@ -28,7 +28,7 @@ class Entry(NamedTuple):
 
 class Listing(NamedTuple):
     classes: list[str]
-    entries: list[Entry]
+    entries: list[Listed]
     up: str  # the layout's usual frame
     normalise: bool
 
@@ -76,7 +76,7 @@ def _folders(archive: Archive) -> Listing:
         )
     archive.expect(name for name, _, _ in found)
     entries = [
-        Entry(name, classes.index(kind), split, functools.partial(_parse, archive, name))
+        Listed(name, classes.index(kind), split, functools.partial(_parse, archive, name))
         for name, kind, split in found
     ]
     return Listing(classes, entries, "z", normalise=True)
@@ -95,7 +95,7 @@ def _listed(archive: Archive) -> Listing:
                 raise PointshiftError(f"{archive.path}: {id_} is of no class in {names}. Add it.")
             name = str(PurePosixPath(names).parent / kind / f"{id_}.txt")
             load = functools.partial(_parse, archive, name)
-            entries.append(Entry(name, classes.index(kind), split, load))
+            entries.append(Listed(name, classes.index(kind), split, load))
     archive.expect(entry.name for entry in entries)
     return Listing(classes, entries, "y", normalise=True)
 
@@ -115,7 +115,7 @@ def _shards(archive: Archive, files: dict[str, str] | None, classes: list[str] |
             data, labels = open_shard(Path(archive.path, shard), archive.file(shard))
             for row, label in enumerate(labels):
                 load = functools.partial(_row, data, row)
-                entries.append(Entry(f"{shard}[{row}]", int(label), split, load))
+                entries.append(Listed(f"{shard}[{row}]", int(label), split, load))
             if (sidecar := f"{shard.rpartition('.')[0]}_id2name.json") in archive.names:
                 named.update(zip(labels.tolist(), json.loads(archive.read(sidecar)), strict=False))
     count = 1 + max(entry.label for entry in entries)

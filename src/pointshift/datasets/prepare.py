@@ -1,9 +1,7 @@
 """From a source to a clean set: one frame, one scale and one validation split for every layout."""
 
 import functools
-from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +9,8 @@ import numpy as np
 from pointshift.datasets import hdf5
 from pointshift.datasets.archive import open_archive
 from pointshift.datasets.generated import KINDS, generate
-from pointshift.datasets.layouts import Entry, Listing, recognise
+from pointshift.datasets.layouts import Listed, Listing, recognise
+from pointshift.datasets.preparation import Preparation
 from pointshift.datasets.store import Item, write_set
 from pointshift.errors import PointshiftError, require
 from pointshift.geometry.frames import sphere_of, to_y_up
@@ -22,17 +21,6 @@ from pointshift.seeds import generator_for
 STORED_POINTS = 2048
 FEWEST_POINTS = 32
 TEST_SHARE = 0.2  # of a source that has no split
-
-
-@dataclass(frozen=True)
-class Preparation:
-    validation: float = 0.1
-    up: str | None = None  # None: as is usual for the layout
-    normalise: bool | None = None
-    files: dict[str, str] | None = None
-    classes: list[str] | None = None
-    per_class: dict[str, int] | None = None  # of the generated shapes, by split
-    splits: Sequence[str] = ("train", "validation", "test")
 
 
 def prepare(source: Path | None, target: Path, how: Preparation) -> None:
@@ -48,7 +36,7 @@ def prepare(source: Path | None, target: Path, how: Preparation) -> None:
         about["classes"] = listing.classes
         entries = _hold_out(listing.entries, None, "test", TEST_SHARE)
         entries = _hold_out(entries, "train", "validation", how.validation)
-        up = how.up or listing.up
+        about["up"] = up = how.up or listing.up
         normalise = listing.normalise if how.normalise is None else how.normalise
         for split in how.splits:
             chosen = [entry for entry in entries if entry.split == split]
@@ -66,11 +54,11 @@ def _generated(how: Preparation) -> Listing:
         for split, count in ({"train": 60, "test": 10} | (how.per_class or {})).items():
             for number in range(count):
                 load = functools.partial(generate, kind, split, number)
-                entries.append(Entry(f"{kind}_{split}_{number}", label, split, load))
+                entries.append(Listed(f"{kind}_{split}_{number}", label, split, load))
     return Listing(classes, entries, "y", normalise=True)
 
 
-def _hold_out(entries: list[Entry], out_of: str | None, into: str, share: float) -> list[Entry]:
+def _hold_out(entries: list[Listed], out_of: str | None, into: str, share: float) -> list[Listed]:
     """Move a seeded share of each class from one split to another. The rest is for training."""
     entries, by_class = list(entries), dict[int, list[int]]()
     for row, entry in enumerate(entries):
@@ -83,7 +71,7 @@ def _hold_out(entries: list[Entry], out_of: str | None, into: str, share: float)
     return entries
 
 
-def _item(entry: Entry, index: int, up: str, normalise: bool, source: Path | None) -> Item:
+def _item(entry: Listed, index: int, up: str, normalise: bool, source: Path | None) -> Item:
     shape, name = entry.load(), f"{source}/{entry.name}" if source else entry.name
     rng = generator_for("prepare", str(entry.split), index)
     if shape.faces is not None:

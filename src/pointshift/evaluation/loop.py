@@ -28,11 +28,12 @@ def evaluate(
     title: str = "evaluating",
 ) -> dict[str, Columns]:
     """Feed `adapter` each episode's (set, cloud) rows. It never sees a label."""
+    known = adapter.model.card.classes
     for each in sets:
-        if len(each.classes) != adapter.model.size.classes:
+        if len(each.classes) != len(known):
             raise PointshiftError(
                 f"{each.path}: has {len(each.classes)} classes, and the checkpoint has "
-                f"{adapter.model.size.classes}. Use a checkpoint that was trained on this dataset."
+                f"{len(known)}. Use a checkpoint that was trained on this dataset."
             )
     snapshots, rows = snapshots or Snapshots(), np.concatenate(episodes)
     saved = snapshots.load() or {}
@@ -104,7 +105,7 @@ def describe(adapter: Adapter, stream: Stream) -> dict[str, Any]:
         "statistics": adapter.statistics(),
         "options": vars(adapter.options),
         "card": asdict(adapter.model.card),
-        "size": asdict(adapter.model.size),
+        "size": asdict(adapter.model.architecture),
         "device": device_name(adapter.device),
         "precision": adapter.options.precision if adapter.device.type == "cuda" else "fp32",
         "versions": {

@@ -21,7 +21,11 @@ FORMAT_VERSION = 1
 
 def save(model: PointMAE, path: str | Path) -> None:
     """Write `model` so that `load` gives it back."""
-    header = {"version": FORMAT_VERSION, "size": asdict(model.size), "card": asdict(model.card)}
+    header = {
+        "version": FORMAT_VERSION,
+        "size": asdict(model.architecture),
+        "card": asdict(model.card),
+    }
     tensors = {name: each.detach().cpu().contiguous() for name, each in model.state_dict().items()}
     with atomic(path) as partial:
         partial.touch()

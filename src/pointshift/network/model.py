@@ -71,7 +71,7 @@ class PointMAE(nn.Module):
 
     def __init__(self, size: Architecture, card: Card | None = None) -> None:
         super().__init__()
-        self.size, self.card = size, card or Card([str(i) for i in range(size.classes)])
+        self.architecture, self.card = size, card or Card([str(i) for i in range(size.classes)])
         self.geometry = "auto"
         self.embed = PatchEmbedding(size.embed_width, size.width)
         self.position = _position_embedding(size)
@@ -97,6 +97,11 @@ class PointMAE(nn.Module):
                 nn.init.zeros_(layer.bias)
 
     @property
+    def size(self) -> Architecture:
+        """`architecture`, under the name that adapters written for version 0.1 use."""
+        return self.architecture
+
+    @property
     def device(self) -> torch.device:
         return self.class_token.device
 
@@ -105,8 +110,8 @@ class PointMAE(nn.Module):
         if not isinstance(clouds, Tensor):
             alike = (torch.stack(list(run)) for _, run in groupby(clouds, len))
             return join([self.group(each, short_clouds) for each in alike])
-        clouds = resample(clouds, self.size.points, short_clouds, self.geometry)
-        return group(clouds, self.size.patches, self.size.patch_size, self.geometry)
+        clouds = resample(clouds, self.architecture.points, short_clouds, self.geometry)
+        return group(clouds, self.architecture.patches, self.architecture.patch_size, self.geometry)
 
     def tokens(self, patches: Patches) -> tuple[Tensor, Tensor]:
         """Each patch's embedding and position: (B, G, width) twice."""

@@ -47,7 +47,7 @@ def train(
     recipe = replace(recipe, epochs=max(recipe.epochs, -(-recipe.min_steps // per_epoch)))
     model = _build(architecture_for(recipe, size, len(clouds.classes)), recipe, start)
     model.card = Card(clouds.classes, recipe.objective, feed.radius, training=asdict(recipe))
-    model.card.angles = list(recipe.angles) if model.size.turns else []
+    model.card.angles = list(recipe.angles) if model.architecture.turns else []
     model.to(choose_device(device)).train()
     optimiser = AdamW(model.named_parameters(), recipe.lr, recipe.weight_decay)
 
@@ -82,7 +82,7 @@ def train(
     used = [i for i in range(len(TERMS)) if losses[:, i].any()]
     model.card.history = [{TERMS[i]: float(row[i]) for i in used} for row in losses]
     finish(model, feed)
-    if validation and model.size.classes:
+    if validation and model.architecture.classes:
         model.card.training["validation_accuracy"] = _accuracy(model, validation)
     return model.cpu()
 
@@ -109,7 +109,11 @@ def _build(size: Architecture, recipe: Recipe, start: PointMAE | None) -> PointM
         model = PointMAE(size)
     model.geometry = recipe.geometry
     if start is not None:
-        fresh = ("classifier", "rotation_head", *(() if start.size.classes else ("class_",)))
+        fresh = (
+            "classifier",
+            "rotation_head",
+            *(() if start.architecture.classes else ("class_",)),
+        )
         given = start.state_dict()
         for name, tensor in model.state_dict().items():
             if name.startswith(fresh) or (name.startswith("decoder") and name not in given):

@@ -13,12 +13,12 @@ from pointshift.training.loop import finish
 def run(job: Job) -> None:
     size, clouds = Architecture(**job.settings["network"]), CloudSet(job.input("clean"), "train")
     model = load(job.input("weights"), patches=size.patches, heads=size.heads)
-    if model.size.classes != len(clouds.classes):
+    if model.architecture.classes != len(clouds.classes):
         raise PointshiftError(
-            f"{job.input('weights')}: has {model.size.classes} classes, and its dataset has "
-            f"{len(clouds.classes)}. Check which file has which name."
+            f"{job.input('weights')}: has {model.architecture.classes} classes, and its dataset "
+            f"has {len(clouds.classes)}. Check which file has which name."
         )
-    feed, card = Feed(clouds, model.size.points), model.card
+    feed, card = Feed(clouds, model.architecture.points), model.card
     card.classes, card.radius = clouds.classes, feed.radius
     card.objective, card.options = job.settings["objective"], job.hints["options"]
     finish(model.to(choose_device(job.hints["device"])), feed)

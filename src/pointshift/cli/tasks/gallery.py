@@ -23,7 +23,7 @@ def run(job: Job) -> None:
         for scan, severity in settings["sets"]:
             if scan in SCANS and item.mesh is None:
                 panels[f"{scan}, {other}"] = {
-                    "points": damage.to(item, index, scan, severity).points
+                    "points": damage.apply(item, index, scan, severity).points
                 }
     about = {"order": list(panels), "class": clouds.classes[clouds.labels[index]]}
     write_run(job.target, about, panels)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pointshift.datasets.formats import checks, lzf
-from pointshift.datasets.formats.lines import coordinates, eight_bit, header_of, statements, take
+from pointshift.formats import checks, lzf
+from pointshift.formats.lines import coordinates, eight_bit, header_of, statements, take
 from pointshift.geometry.shapes import Shape
 
 _TYPES = {"f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"}

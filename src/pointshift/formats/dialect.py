@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Sequence
 
-from pointshift.datasets.formats.checks import Unreadable, excerpt
+from pointshift.formats.checks import Unreadable, excerpt
 
 COMMENTS = ("#", "//", "%")
 MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-nan(ind)", "1.#qnan", "-1.#ind"}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from pointshift.datasets.formats.checks import Unreadable, damaged, excerpt
+from pointshift.formats.checks import Unreadable, damaged, excerpt
 
 MAX_CONCAVE_CORNERS = 1000  # Clipping ears takes more than quadratic time.
 

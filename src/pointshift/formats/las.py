@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pointshift.datasets.formats import checks
+from pointshift.formats import checks
 from pointshift.geometry.shapes import Shape
 
 _SHORTEST_HEADER = 227

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pointshift.datasets.formats import checks
-from pointshift.datasets.formats.lines import batches, coordinates, lines_of
+from pointshift.formats import checks
+from pointshift.formats.lines import batches, coordinates, lines_of
 from pointshift.geometry.shapes import Shape
 
 _HEADER = 84

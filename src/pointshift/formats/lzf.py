@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 
-from pointshift.datasets.formats.checks import damaged
+from pointshift.formats.checks import damaged
 
 MAX_RATIO = 88  # Three bytes repeat at most 264.
 _WORTH_COMPILING = 2**21  # Bytes that plain Python expands in less time than compiling takes.

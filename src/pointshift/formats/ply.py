@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pointshift.datasets.formats import checks, polygons
-from pointshift.datasets.formats.lines import coordinates, eight_bit, header_of, statements, take
+from pointshift.formats import checks, polygons
+from pointshift.formats.lines import coordinates, eight_bit, header_of, statements, take
 from pointshift.geometry.shapes import Shape
 
 _ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}

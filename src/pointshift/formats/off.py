@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from pointshift.datasets.formats import checks, polygons
-from pointshift.datasets.formats.lines import coordinates, statements, take
+from pointshift.formats import checks, polygons
+from pointshift.formats.lines import coordinates, statements, take
 from pointshift.geometry.shapes import Shape
 
 # Many ModelNet files glue the counts to the keyword: "OFF700 664 0".

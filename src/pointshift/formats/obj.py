@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from pointshift.datasets.formats import checks, polygons
-from pointshift.datasets.formats.lines import batches, coordinates, statements
+from pointshift.formats import checks, polygons
+from pointshift.formats.lines import batches, coordinates, statements
 from pointshift.geometry.shapes import Shape
 
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pointshift.datasets.formats import dialect
-from pointshift.datasets.formats.checks import Unreadable, excerpt
-from pointshift.datasets.formats.dialect import COMMENTS, split
 from pointshift.errors import notice
+from pointshift.formats import dialect
+from pointshift.formats.checks import Unreadable, excerpt
+from pointshift.formats.dialect import COMMENTS, split
 
 NAME_THEM = "Put a line that names the columns on top, such as 'id x y z' or 'x y z r g b'."
 _SPLIT_THOUSANDS = re.compile(
@@ -18,7 +18,7 @@ _SPLIT_THOUSANDS = re.compile(
 ONE_A_ROW = "Save one point a row, as x y z."
 
 
-class Layout(NamedTuple):
+class Columns(NamedTuple):
     separator: str | None
     width: int
     columns: list[int]  # x, y and z; or four columns, if the first may be an index
@@ -39,7 +39,7 @@ def name_numbered(row: str) -> str:
     return row.replace("0", "x", 1).replace("1", "y", 1).replace("2", "z", 1)
 
 
-def layout_of(preamble: list[str], sample: list[str]) -> Layout:
+def columns_of(preamble: list[str], sample: list[str]) -> Columns:
     separator = dialect.separator_of(sample[0], preamble[-1] if preamble else "")
     table = [split(row, separator) for row in sample]
     width = len(table[0])
@@ -51,7 +51,7 @@ def layout_of(preamble: list[str], sample: list[str]) -> Layout:
         _check_headless(sample, table, separator)
         columns = _numeric_columns(table)
     coordinates = [fields[at] for fields in table for at in columns[:3]]
-    return Layout(separator, width, columns, dialect.has_decimal_commas(coordinates, separator))
+    return Columns(separator, width, columns, dialect.has_decimal_commas(coordinates, separator))
 
 
 def _named_columns(preamble: list[str], separator: str | None, row: list[str]) -> list[int] | None:
@@ -107,7 +107,7 @@ def _numeric_columns(table: list[list[str]]) -> list[int]:
     return columns if whole else columns[:3]
 
 
-def without_index(table: np.ndarray, sample: list[str], layout: Layout, name: str) -> np.ndarray:
+def without_index(table: np.ndarray, sample: list[str], layout: Columns, name: str) -> np.ndarray:
     first = table[:, 0]
     if table.shape[1] == 3 or len(table) < 3 or (first % 1 > 0).any():
         return table[:, :3]

@@ -6,19 +6,19 @@ from itertools import chain, islice
 
 import numpy as np
 
-from pointshift.datasets.formats import checks, dialect
-from pointshift.datasets.formats.checks import Unreadable, excerpt
-from pointshift.datasets.formats.dialect import COMMENTS, split
-from pointshift.datasets.formats.layout import (
+from pointshift.errors import notice
+from pointshift.formats import checks, dialect
+from pointshift.formats.checks import Unreadable, excerpt
+from pointshift.formats.columns import (
     ONE_A_ROW,
-    Layout,
+    Columns,
+    columns_of,
     is_numbered_header,
-    layout_of,
     name_numbered,
     without_index,
 )
-from pointshift.datasets.formats.lines import batches, lines_of, row_type
-from pointshift.errors import notice
+from pointshift.formats.dialect import COMMENTS, split
+from pointshift.formats.lines import batches, lines_of, row_type
 from pointshift.geometry.shapes import Shape
 
 _SAMPLE = 100  # Rows from which the layout is judged. Every row is then held to it.
@@ -43,7 +43,7 @@ def read(data: bytes, name: str) -> Shape:
     if is_numbered_header(sample):
         preamble.append(name_numbered(sample.pop(0)))
         notice(f"{name}: took the first row, which counts 0, 1, 2, for the columns' names.")
-    layout = layout_of(preamble, sample)
+    layout = columns_of(preamble, sample)
 
     blocks, total = [], 0
     try:
@@ -85,7 +85,7 @@ def _rows(lines: Iterator[str], counts: list[int]) -> Iterator[str]:
             yield _REMARK.sub("", line) if "#" in line else line
 
 
-def _table(rows: list[str], layout: Layout) -> np.ndarray:
+def _table(rows: list[str], layout: Columns) -> np.ndarray:
     """(len(rows), len(layout.columns)) floats."""
     plain, separator = rows, layout.separator
     if layout.decimal_commas:  # A point among decimal commas must fail, so it becomes a letter.
@@ -101,7 +101,7 @@ def _table(rows: list[str], layout: Layout) -> np.ndarray:
     return np.array([_values(row, layout) for row in rows])
 
 
-def _values(row: str, layout: Layout) -> list[float]:
+def _values(row: str, layout: Columns) -> list[float]:
     fields = split(row, layout.separator)
     if len(fields) < layout.width or any(fields[layout.width :]):
         raise _BadRow(
@@ -125,7 +125,7 @@ def _values(row: str, layout: Layout) -> list[float]:
     return values
 
 
-def _check_ending(rows: list[str], layout: Layout) -> None:
+def _check_ending(rows: list[str], layout: Columns) -> None:
     """Refuse a last coordinate that stops early in a file of fixed decimals."""
     if rows[-1].endswith("\n") or len(rows) < 10 or layout.width - 1 not in layout.columns:
         return

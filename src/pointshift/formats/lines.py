@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from pointshift.datasets.formats.checks import cut_short, damaged, excerpt
+from pointshift.formats.checks import cut_short, damaged, excerpt
 
 BATCH = 50_000  # Lines held as strings at once, which bounds the memory that a big file takes.
 

@@ -8,8 +8,8 @@ from typing import IO
 
 import numpy as np
 
-from pointshift.datasets.formats import checks, polygons
-from pointshift.datasets.formats.checks import Unreadable
+from pointshift.formats import checks, polygons
+from pointshift.formats.checks import Unreadable
 from pointshift.geometry.shapes import Shape
 
 _POINTS = ("points", "xyz", "vertices", "verts", "cloud", "point_cloud", "pointcloud", "pos")

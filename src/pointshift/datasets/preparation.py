@@ -1,0 +1,14 @@
+"""The settings of a clean set."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Preparation:
+    validation: float = 0.1
+    up: str | None = None  # None: as is usual for the layout
+    normalise: bool | None = None
+    files: dict[str, str] | None = None
+    classes: list[str] | None = None
+    per_class: dict[str, int] | None = None  # of the generated shapes, by split
+    splits: tuple[str, ...] = ("train", "validation", "test")
