@@ -157,6 +157,15 @@ def test_registering_a_method(model, clouds, monkeypatch):
         ps.adapt(model, "cool", temperatur=4)
 
 
+def test_a_whole_default_of_ones_own_takes_a_fraction(model, monkeypatch):
+    monkeypatch.setattr(catalogue, "registered", {})
+    monkeypatch.setattr("pointshift.adapters.registry.registered", catalogue.registered)
+    ps.register("mine", "pointshift.adapters.plain", options={"weight": 1, "batch_size": 4})
+    assert ps.adapt(model, "mine", weight=0.5).options.weight == 0.5
+    with pytest.raises(ps.PointshiftError, match="batch_size must be a whole number"):
+        ps.adapt(model, "mine", batch_size=0.5)
+
+
 def test_a_method_from_an_entry_point(model, clouds, tmp_path, monkeypatch):
     (tmp_path / "plug-1.dist-info").mkdir()
     (tmp_path / "plug-1.dist-info/METADATA").write_text("Name: plug\nVersion: 1\n")

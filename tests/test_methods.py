@@ -13,6 +13,7 @@ from torch.testing import assert_close
 
 import pointshift as ps
 from pointshift.network.model import draw_masks
+from pointshift.network.norms import batch_norms
 from pointshift.network.statistics import measure_source
 
 CLOSE = {"atol": 2e-4, "rtol": 0}
@@ -27,8 +28,32 @@ def entropy(logits):
 
 
 @torch.no_grad()
-def test_dua(model, clouds, monkeypatch):
-    adapter, plain, batch_norm = adapt(model, "dua", views=6), Baseline(model), F.batch_norm
+def test_dua_passes_whole_views_with_dropout_on(model, clouds):
+    adapter, reference = adapt(model, "dua", views=6), deepcopy(model)
+    found = adapter(clouds[:2])
+    for k, cloud in enumerate(clouds[:2], 1):
+        for norm in batch_norms(reference):
+            norm.momentum = 0.1 * 0.94**k + 0.005
+        with adapter.seeded(k):
+            reference.train()(cloud.repeat(6, 1, 1))
+        assert_close(found[k - 1], reference.eval()(cloud[None])[0], **CLOSE)
+
+
+def test_dua_leaves_the_classifier_alone_when_its_views_are_equal(model, clouds):
+    (adapter := adapt(model, "dua", stochastic=False))(clouds)
+    assert_close(adapter.model.classifier.state_dict(), model.classifier.state_dict())
+    assert not adapter.model.embed.first_norm.running_var.equal(model.embed.first_norm.running_var)
+
+
+def test_only_dua_takes_no_mask(model):
+    with pytest.raises(ps.PointshiftError, match="hides 0 of 20 patches"):
+        adapt(model, "mate-online", mask_ratio=0)
+
+
+@torch.no_grad()
+def test_dua_with_masked_views(model, clouds, monkeypatch):
+    adapter = adapt(model, "dua", views=6, mask_ratio=0.9, stochastic=False)
+    plain, batch_norm = Baseline(model), F.batch_norm
     found = adapter(clouds[:2])
     for k, cloud in enumerate(clouds[:2], 1):
         momentum = 0.1 * 0.94**k + 0.005
@@ -66,6 +91,15 @@ def test_t3a(model):
     features[0, 0] -= 0.01  # Rounding must not break that tie the other way.
     templates = F.normalize(torch.tensor([[1 + 12 / 13, 5 / 13], [0.6, 1.8]]))
     assert_close(adapter.classify(features), features @ templates.T)
+
+
+@torch.no_grad()
+def test_t3a_as_published_takes_its_features_in_training_mode(model, clouds):
+    adapter = adapt(model, "t3a", batch_norm="batch", stochastic=True)
+    adapter(clouds)
+    with adapter.seeded(0):
+        features = model.train().classifier[:-1](model.features(model.group(clouds)))
+    assert (features[:, None] - adapter.supports).norm(dim=2).amin(1).max() < 1e-3
 
 
 @torch.no_grad()
@@ -127,6 +161,21 @@ def test_svwa(model, clouds, episodic):
             parameter -= 0.01 * sum(g / (g.abs() + 1e-8) for g in each) / 3
         assert_close(adapter(clouds), reference(plain), atol=1e-3, rtol=0)
     assert torch.equal(adapter.model.encoder.norm.weight, model.encoder.norm.weight) == episodic
+
+
+def test_svwa_as_published_thins_its_views_and_chains_their_steps(model, clouds):
+    adapter = adapt(model, "svwa", views=2, lr=0.01, view_points=20, chained=True)
+    with adapter.seeded(0):
+        _, *views = adapter.prepare(list(clouds))
+    first = (views[0].points[0] + views[0].centres[0, :, None]).flatten(0, 1)
+    assert torch.cdist(first, views[0].centres[0]).amin(1).max() < 1e-3  # Only 20 points are left.
+
+    tent, ends = adapt(model, "tent", lr=0.01), []
+    for view in views:
+        tent.step(view)
+        ends.append(tent.model.encoder.norm.weight.detach().clone())
+    adapter(clouds)
+    assert_close(adapter.model.encoder.norm.weight.detach(), sum(ends) / 2)
 
 
 @torch.no_grad()

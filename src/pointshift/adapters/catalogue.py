@@ -21,8 +21,8 @@ CHOICES = {
 }
 _RANGES: list[tuple[str, Callable[[Any], bool], str]] = [
     ("batch_size views stride supports memory", lambda x: x >= 1, "1 or more"),
-    ("lr weight_decay steps prior", lambda x: x >= 0, "0 or more"),
-    ("mask_ratio", lambda x: 0 < x < 1, "above 0 and below 1"),
+    ("lr weight_decay steps prior view_points", lambda x: x >= 0, "0 or more"),
+    ("mask_ratio", lambda x: 0 <= x < 1, "from 0 to below 1"),
     ("momentum momentum_decay momentum_floor", lambda x: 0 <= x <= 1, "from 0 to 1"),
     ("purges", lambda x: all(type(n) is int and n >= 0 for n in x), "a list of whole numbers"),
 ]
@@ -77,6 +77,8 @@ def _checked(what: str, option: str, value: Any, default: Any, ours: bool) -> An
     if option == "device":
         return str(value or "auto")
     kind = type(default)
+    if kind is int and not ours and isinstance(value, float):  # YAML's `weight: 1` may mean 1.0.
+        kind = float
     if kind in _KINDS:
         accepted, wanted = _KINDS[kind]
         sound = isinstance(value, accepted) and isinstance(value, bool) == (kind is bool)

@@ -28,8 +28,10 @@ _BATCH = {"batch_size": 32}
 _STEP = {"lr": 5e-5, "weight_decay": 0.05, "views": 48, "steps": 1, "stochastic": True}
 _MATE = _STEP | {"mask_ratio": 0.9, "update_decoder": True}
 _TENT = _BATCH | {"lr": 1e-3, "steps": 1, "episodic": False, "stochastic": False}
-_DUA = {"views": 48, "mask_ratio": 0.9, "steps": 1, "stochastic": False}
+_DUA = {"views": 48, "mask_ratio": 0.0, "steps": 1, "stochastic": True}
 _DUA |= {"momentum": 0.1, "momentum_decay": 0.94, "momentum_floor": 0.005}
+_T3A = _BATCH | {"supports": 100, "batch_norm": "stored", "stochastic": False}
+_SVWA = _TENT | {"batch_size": 128, "views": 6, "view_points": 0, "chained": False}
 _PURGE = _BATCH | {"purges": [0, 2, 4, 8, 16, 32]}
 _RESTORE = _BATCH | {"views": 2, "memory": 1024, "prior": 128}
 _RESTORE |= dict.fromkeys(("outliers", "smooth", "even", "level", "rescale", "statistics"), True)
@@ -57,9 +59,9 @@ METHODS = {
     "batch-norm": _ours("batch_norm", "source", _BATCH, "batch"),
     "tent": _ours("tent", "source", _TENT, "gradients", "batch"),
     "ln-tta": _ours("ln_tta", "source", _BATCH | {"gain": "full", "batch_norm": "batch"}, "batch"),
-    "t3a": _ours("t3a", "source", _BATCH | {"supports": 100}),
+    "t3a": _ours("t3a", "source", _T3A),
     "purge-gate": _ours("purge_gate", "source", _PURGE, "source data", "batch"),
     "purge-gate-source-free": _ours("purge_gate_source_free", "source", _PURGE, "batch"),
-    "svwa": _ours("svwa", "source", _TENT | {"batch_size": 128, "views": 6}, "gradients", "batch"),
+    "svwa": _ours("svwa", "source", _SVWA, "gradients", "batch"),
     "restore": _ours("restore", "source", _RESTORE),
 }

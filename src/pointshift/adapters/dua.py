@@ -1,6 +1,7 @@
 """DUA (Mirza et al., CVPR 2022): let BatchNorm's stored statistics drift towards the stream's.
 
-The k-th cloud passes as many masked views, at momentum  momentum × decay^k + floor.
+The k-th cloud passes as many views, at momentum  momentum × decay^k + floor. The views are whole,
+and differ by dropout and stochastic depth, unless `mask_ratio` hides patches of them.
 """
 
 import torch
@@ -14,8 +15,10 @@ from pointshift.network.norms import batch_norms
 
 class Dua(Adapter):
     def setup(self) -> None:
-        # One view gives the classifier a single row, which has no statistics.
-        self.norms = batch_norms(self.model if self.options.views > 1 else self.model.embed)
+        options = self.options
+        # One view, or equal ones, give the classifier no spread to measure.
+        varied = options.views > 1 and (options.mask_ratio or options.stochastic)
+        self.norms = batch_norms(self.model if varied else self.model.embed)
 
     def classify(self, batch: Patches) -> Tensor:
         logits = []
@@ -32,15 +35,20 @@ class Dua(Adapter):
         for norm in self.norms:
             norm.training, norm.momentum = True, momentum
         for _ in range(options.steps):
-            visible, _ = draw_masks(
-                options.views, model.architecture.patches, options.mask_ratio, self.device
-            )
+            visible = self._visible()
             tokens = model.embed(cloud.points, copies=options.views)
             model.classifier(
                 model.pool(model.encode(tokens, model.position(cloud.centres), visible))
             )
         for norm in self.norms:
             norm.training = False
+
+    def _visible(self) -> Tensor:
+        """The patches (views, V) that each view shows."""
+        views, patches = self.options.views, self.model.architecture.patches
+        if self.options.mask_ratio:
+            return draw_masks(views, patches, self.options.mask_ratio, self.device)[0]
+        return torch.arange(patches, device=self.device).repeat(views, 1)
 
     def statistics(self) -> str:
         return "running statistics" if self.norms else "stored statistics"

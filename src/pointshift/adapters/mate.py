@@ -28,6 +28,7 @@ class Mate(Learner):
                 f"this checkpoint ({model.card.origin}) has no decoder, which MATE needs. "
                 "Use one trained with the `joint` objective, or a method such as ln-tta."
             )
+        self.masks()  # A ratio that hides nothing is refused now.
         frozen = (
             "classifier",
             "rotation_head",

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from pointshift.adapters.tent import Tent
-from pointshift.geometry.patches import Patches
+from pointshift.errors import PointshiftError
+from pointshift.geometry.patches import Patches, resample
 
 
 class SamplingVariation(Tent):
@@ -16,13 +17,22 @@ class SamplingVariation(Tent):
             [cloud.roll(-int(torch.randint(len(cloud), ())), 0) for cloud in clouds]
             for _ in range(self.options.views)
         ]
-        return [Tent.prepare(self, each) for each in (clouds, *views)]
+        return [Tent.prepare(self, clouds), *map(self._grouped, views)]
+
+    def _grouped(self, view: list[Tensor]) -> Patches:
+        if not (count := self.options.view_points):
+            return Tent.prepare(self, view)
+        if count < self.model.architecture.patch_size:
+            raise PointshiftError(f"svwa's view_points of {count} cannot fill a patch. Raise it.")
+        thinned = [resample(cloud[None], count, "keep", self.model.geometry)[0] for cloud in view]
+        return self.model.group(thinned)
 
     def classify(self, batch: list[Patches]) -> Tensor:
         plain, *views = batch
         start, ends = [each.clone() for each in self.moving], []
         for view in views:
-            torch._foreach_copy_(self.moving, start)
+            if not self.options.chained:
+                torch._foreach_copy_(self.moving, start)
             for _ in range(self.options.steps):
                 self.step(view)
             ends.append([each.clone() for each in self.moving])

@@ -11,15 +11,19 @@ from torch.nn.functional import normalize, one_hot
 from pointshift.adapters.base import Adapter
 from pointshift.adapters.learning import entropy
 from pointshift.geometry.patches import Patches
+from pointshift.network.norms import use_batch_statistics
 
 
 class Templates(Adapter):
     def setup(self) -> None:
         self.body, self.last = self.model.classifier[:-1], self.model.classifier[-1]
         self.supports = self.last.weight.clone()
+        if self.options.batch_norm == "batch":
+            use_batch_statistics(self.model)
 
     def classify(self, batch: Patches) -> Tensor:
-        features = self.body(self.model.features(batch)).float()
+        with self.adapting():
+            features = self.body(self.model.features(batch)).float()
         supports = torch.cat([self.supports, features])
         logits = self.last(supports)
         order = entropy(logits).argsort(stable=True)
