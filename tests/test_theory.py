@@ -1,63 +1,61 @@
-"""The four statements of LN-TTA's supplement, on the LayerNorm that the network uses."""
+"""What LN-TTA's supplement says of LayerNorm, on our encoder, our rewrite and our figures."""
+
+from copy import deepcopy
 
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
-from torch.nn.functional import layer_norm
+from support import TINY, lively
 from torch.testing import assert_close
 
+import pointshift as ps
+from pointshift.adapters.ln_tta import prototypes
 from pointshift.evaluation.marginals import of_mix
 
-tokens = st.lists(st.floats(-10, 10), min_size=2, max_size=40).map(
-    lambda x: torch.tensor(x).double()
-)
-epsilons = st.floats(1e-5, 1)
-laws = st.sampled_from(["normal", "laplace", "logistic", "gumbel"])
+
+@pytest.fixture(scope="module")
+def encoder():
+    return lively(TINY).double().requires_grad_(False).encoder
 
 
-def h(x, eps):
-    return layer_norm(x, x.shape[-1:], eps=eps)
+@given(st.integers(0, 99), st.floats(-10, 10))
+def test_lemma_1_the_encoder_ignores_a_shift_of_each_token(encoder, seed, size):
+    rng = np.random.default_rng(seed)
+    tokens, positions = torch.from_numpy(rng.normal(size=(2, 3, 5, TINY.width)))
+    shifts = size * torch.from_numpy(rng.normal(size=(3, 5, 1)))
+    assert_close(encoder(tokens + shifts, positions), encoder(tokens, positions))
 
 
-def batch(law, seed, size, shift, scale):
-    return torch.from_numpy(getattr(np.random.default_rng(seed), law)(shift, scale, (size, size)))
+@torch.no_grad()
+def test_proposition_1_a_plain_layer_norm_leaves_the_rewrite_nothing_to_do(model, clouds):
+    """With γ = 1 and β = 0, every prototype has mean 0 and mean square 1."""
+    for norm in prototypes(model):
+        norm.reset_parameters()
+    for m, s in prototypes(model).values():
+        assert (float(m), float(s)) == pytest.approx((0, 1), abs=1e-3)
+    rewritten = ps.adapt(model, "ln-tta", batch_norm="stored", device="cpu")
+    assert_close(rewritten(clouds), model(clouds), atol=2e-3, rtol=0)
 
 
-@given(tokens, st.floats(-10, 10), st.floats(-10, 10), epsilons)
-def test_lemma_1(x, a, b, eps):
-    r = x.var(correction=0)
-    assert_close(h(x + b, eps), h(x, eps))
-    assert_close(h(a * x, eps), h(x, eps) * a * (r + eps).sqrt() / (a * a * r + eps).sqrt())
+@torch.no_grad()
+def test_corollary_2_the_rewrite_gives_each_layer_its_prototypes_moments(model):
+    """A feature's limits are β and γ², so their means over the features must become m and s²."""
+    wanted = prototypes(deepcopy(model)).values()
+    rewritten = prototypes(ps.adapt(model, "ln-tta", device="cpu").model)
+    for norm, (m, s) in zip(rewritten, wanted, strict=True):
+        assert_close(norm.bias.mean(), m)
+        assert_close(norm.weight.square().mean(), s**2)
 
 
-@given(tokens, epsilons)
-def test_proposition_1(x, eps):
-    r = x.var(correction=0)
-    assert h(x, eps).mean().abs() < 1e-9
-    assert_close(h(x, eps).square().mean(), r / (r + eps))
-
-
-@settings(max_examples=12)
-@given(laws, st.integers(0, 99), st.floats(-5, 5), st.floats(0.1, 5))
-def test_theorem_1(law, seed, shift, scale):
+def test_theorem_1_the_drawn_features_near_mean_0_and_variance_1():
     errors = []
     for size in (32, 128, 512):
-        variance, mean = torch.var_mean(h(batch(law, seed, size, shift, scale), 0), 0, correction=0)
-        errors.append(np.array([mean.abs().mean(), (variance - 1).abs().mean()]))
-    assert (errors[0] > errors[1]).all() and (errors[1] > errors[2]).all()
-    assert (errors[2] < 0.1).all()
-
-
-@settings(max_examples=12)
-@given(laws, st.integers(0, 99), st.floats(0.3, 3), epsilons)
-def test_corollary_2(law, seed, scale, eps):
-    x = batch(law, seed, 1024, 2, scale)
-    gamma, beta = torch.linspace(0.5, 2, 1024).double(), torch.linspace(-3, 3, 1024).double()
-    variance, mean = torch.var_mean(layer_norm(x, (1024,), gamma, beta, eps), 0, correction=0)
-    assert (mean - beta).abs().mean() < 0.05
-    assert (variance / (gamma**2 * x.var() / (x.var() + eps)) - 1).abs().mean() < 0.07
+        curves = of_mix(size, size)
+        x, own = curves["middles"], curves["after"][1:] * 0.25
+        errors.append([np.abs(own @ x).mean(), np.abs(own @ x**2 - 1).mean()])
+    assert (np.diff(errors, axis=0) < 0).all() and max(errors[-1]) < 0.1
 
 
 def test_the_drawn_densities_are_standard_after_layer_norm():
