@@ -11,6 +11,7 @@ from support import TINY, as_released, lively
 import pointshift as ps
 from pointshift.datasets.store import CloudSet
 from pointshift.errors import Notice
+from pointshift.evaluation.workloads import sample_clouds
 from pointshift.training.loop import train
 from pointshift.training.recipe import Recipe
 
@@ -57,6 +58,56 @@ def test_released_forms(clouds, tmp_path, form):
             for name, data in members.items():
                 archive.writestr(name, data.replace(b"numpy._core", b"numpy.core"))
     assert torch.equal(ps.load(path, **SHAPE)(clouds), model(clouds))
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda w: {
+            "base_model": {
+                k.removeprefix("MAE_encoder.").replace("class_head", "cls_head_finetune"): v
+                for k, v in w.items()
+            }
+        },
+        lambda w: {f"_orig_mod.{k}": v for k, v in w.items()},
+        lambda w: {"state_dict": {f"model._orig_mod.module.{k}": v for k, v in w.items()}},
+        lambda w: {k.replace("blocks.blocks", "blocks._orig_mod.blocks"): v for k, v in w.items()},
+        lambda w: {"model_state_dict": w, "epoch": 3},
+        lambda w: {"mine": w, "optimizer": {"state": {}}},
+    ],
+)
+def test_weights_as_people_save_them(clouds, tmp_path, save):
+    model = lively(replace(TINY, patch_size=32))
+    torch.save(save(as_released(model, DECODER)), path := tmp_path / "best.pth")
+    assert torch.equal(ps.load(path, **SHAPE)(clouds), model(clouds))
+
+
+def test_two_sets_of_weights_are_not_guessed_between(model, tmp_path):
+    torch.save({"teacher": as_released(model), "student": as_released(model)}, tmp_path / "a.pth")
+    with pytest.raises(ps.PointshiftError, match="holds 2 sets of weights"):
+        ps.load(tmp_path / "a.pth")
+
+
+def test_the_count_of_points_can_be_given(model, tmp_path):
+    dense = torch.from_numpy(sample_clouds(2, 2048))
+    loaded = ps.load(write(tmp_path / "dense.pth", as_released(model)), points=2048, **SHAPE)
+    model.architecture = replace(model.architecture, points=2048)
+    assert torch.equal(loaded(dense), model(dense))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_torchscript_is_refused_as_such(tmp_path):
+    torch.jit.trace(torch.nn.Linear(3, 2), torch.zeros(3)).save(tmp_path / "traced.pt")
+    with pytest.raises(ps.PointshiftError, match=r"traced\.pt: is TorchScript"):
+        ps.load(tmp_path / "traced.pt")
+
+
+def test_a_flipped_bit_in_released_weights(model, tmp_path):
+    data = bytearray((path := write(tmp_path / "a.pth", as_released(model))).read_bytes())
+    data[data.index(model.class_token.detach().numpy().tobytes())] ^= 1
+    path.write_bytes(data)
+    with pytest.raises(ps.PointshiftError, match=r"a\.pth: is damaged"):
+        ps.load(path)
 
 
 def test_mate_warns_of_a_file_not_known_to_be_joint(model, tmp_path, recwarn):
@@ -108,6 +159,6 @@ def test_truncated(model, tmp_path, name, kept):
 
 
 def test_a_later_format_asks_for_an_upgrade(tmp_path):
-    save_file({}, tmp_path / "a.safetensors", {"pointshift": '{"version": 2}'})
+    save_file({}, tmp_path / "a.safetensors", {"pointshift": '{"version": 3}'})
     with pytest.raises(ps.PointshiftError, match="Upgrade pointshift"):
         ps.load(tmp_path / "a.safetensors")

@@ -23,6 +23,8 @@ def atomic(target: str | Path) -> Iterator[Path]:
         yield partial
         if partial.is_dir():
             remove(target)
+        elif target.is_dir():
+            raise PointshiftError(f"{target}: is a folder. Name a file.")
         else:
             with partial.open("rb") as written:  # Or a power cut could leave it empty.
                 os.fsync(written.fileno())

@@ -60,7 +60,7 @@ def write_corrupted(
                 rows = range(len(clean))[start : start + PIECE]
                 yield from each(work, map(clean.item, rows), rows)
 
-        with hdf5.create(target, "clouds", {"classes": clean.classes}) as file:
+        with hdf5.create(target, "clouds", {"classes": clean.classes, "split": clean.name}) as file:
             for name, severity in sets:
                 write_set(
                     file, set_name(name, severity), track(items(name, severity), name, len(clean))

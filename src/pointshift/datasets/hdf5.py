@@ -1,4 +1,4 @@
-"""Our HDF5 files: versioned, written whole or not at all, and opened with clear errors."""
+"""Our HDF5 files: versioned, sealed, written whole or not at all, and opened with clear errors."""
 
 import io
 import json
@@ -9,6 +9,7 @@ from typing import Any
 
 import h5py
 
+from pointshift import seals
 from pointshift.errors import PointshiftError, check_version
 from pointshift.files import atomic
 
@@ -46,7 +47,7 @@ class Writer(h5py.File):
     """A long writer calls `check` now and then, to learn early that the disk is full."""
 
     def __init__(self, raw: _Shielded) -> None:
-        super().__init__(raw, "w")
+        super().__init__(raw, "w", userblock_size=512)  # HDF5 leaves this block to us.
         self.check = raw.check
 
 
@@ -59,14 +60,18 @@ def create(path: Path, kind: str, about: dict[str, Any]) -> Iterator[Writer]:
                 file.attrs.update(format=f"pointshift {kind}", version=VERSIONS[kind])
                 yield file
                 file.attrs["about"] = json.dumps(about, sort_keys=True)
+            raw.seek(0)
+            raw.write(seals.BLANK.encode())
         finally:
             raw.check()
+        seals.seal(partial)
 
 
 def open_any(path: Path, name: Path | None = None) -> h5py.File:
     """Open anyone's HDF5 file. Messages call it `name`."""
     if not path.is_file():
         raise PointshiftError(f"{name or path}: no such file. Check the path.")
+    seals.verify(path)
     try:
         # Cluster file systems often cannot lock, and our files never change once written.
         return h5py.File(path, "r", locking=False)

@@ -1,43 +1,37 @@
 """Checkpoints: safetensors, with the architecture and the card as JSON in the header."""
 
-import json
 from dataclasses import asdict, replace
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor
 
 from pointshift.errors import PointshiftError, check_version
-from pointshift.files import atomic
 from pointshift.network.config import Architecture, Card
 from pointshift.network.devices import seeded
 from pointshift.network.model import PointMAE
 from pointshift.network.released import read_released
+from pointshift.network.tensor_files import read_tensors, write_tensors
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1's card has no `up` or `reach`.
 
 
 def save(model: PointMAE, path: str | Path) -> None:
     """Write `model` so that `load` gives it back."""
-    header = {
-        "version": FORMAT_VERSION,
-        "size": asdict(model.architecture),
-        "card": asdict(model.card),
-    }
-    tensors = {name: each.detach().cpu().contiguous() for name, each in model.state_dict().items()}
-    with atomic(path) as partial:
-        partial.touch()
-        mode = partial.stat().st_mode
-        save_file(tensors, partial, {"pointshift": json.dumps(header)})
-        partial.chmod(mode)  # safetensors makes its files private, whatever the umask.
+    about = {"size": asdict(model.architecture), "card": asdict(model.card)}
+    write_tensors(path, model.state_dict(), {"version": FORMAT_VERSION} | about)
 
 
-def load(path: str | Path, *, patches: int | None = None, heads: int | None = None) -> PointMAE:
+def load(
+    path: str | Path,
+    *,
+    patches: int | None = None,
+    heads: int | None = None,
+    points: int | None = None,
+) -> PointMAE:
     """Read one of our checkpoints, or one released with MATE or Point-MAE.
 
-    Released files do not store `patches` and `heads`: they default to 64 and 6.
+    Released files do not store `patches`, `heads` and `points`: they default to 64, 6 and 1024.
     """
     path = Path(path)
     if not path.is_file():
@@ -45,7 +39,12 @@ def load(path: str | Path, *, patches: int | None = None, heads: int | None = No
     with path.open("rb") as file:
         ours = file.read(9)[8:] == b"{" or path.suffix == ".safetensors"
     size, card, tensors = _read(path) if ours else read_released(path, heads or 6)
-    size = replace(size, patches=patches or size.patches, heads=heads or size.heads)
+    size = replace(
+        size,
+        patches=patches or size.patches,
+        heads=heads or size.heads,
+        points=points or size.points,
+    )
     with seeded(torch.device("cpu"), 0):
         model = PointMAE(size, card)
     _check(path, model.state_dict(), tensors)
@@ -54,18 +53,11 @@ def load(path: str | Path, *, patches: int | None = None, heads: int | None = No
 
 
 def _read(path: Path) -> tuple[Architecture, Card, dict[str, Tensor]]:
-    try:
-        with safe_open(path, "pt") as file:
-            header = json.loads((file.metadata() or {})["pointshift"])
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (SafetensorError, json.JSONDecodeError) as error:
+    tensors, header = read_tensors(path)
+    if not header or "version" not in header:
         raise PointshiftError(
-            f"{path}: is truncated or damaged ({error}). Copy it again, or delete it and retrain."
-        ) from None
-    except KeyError:
-        raise PointshiftError(
-            f"{path}: was not written by pointshift. Use one of our checkpoints, or MATE's .pth."
-        ) from None
+            f"{path}: is not a checkpoint of pointshift's. Use one of ours, or MATE's .pth."
+        )
     check_version(path, header["version"], FORMAT_VERSION)
     return Architecture(**header["size"]), Card(**header["card"]), tensors
 

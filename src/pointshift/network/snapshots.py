@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from safetensors import SafetensorError
-from safetensors.torch import load, save_file
 from torch import Tensor
 
 from pointshift.errors import notice
-from pointshift.files import atomic, remove
+from pointshift.files import remove
+from pointshift.network.tensor_files import read_tensors, write_tensors
 from pointshift.progress import say
+from pointshift.seals import Damaged
 
 State = dict[str, Tensor]
 
@@ -28,8 +28,8 @@ class Snapshots:
         if self.path is None or not self.path.exists():
             return None
         try:
-            state = load(self.path.read_bytes())
-        except SafetensorError:
+            state = read_tensors(self.path)[0]
+        except Damaged:
             notice(f"{self.path}: the saved state is damaged, so this job starts afresh.")
             return None
         say(f"Carrying on from {self.path}")
@@ -38,8 +38,7 @@ class Snapshots:
     def offer(self, state: Callable[[], State]) -> None:
         """Call this wherever the work could carry on from `state()`."""
         if self.path and (self._stopping or time.monotonic() - self._saved >= self.seconds):
-            with atomic(self.path) as partial:
-                save_file({k: v.detach().cpu().contiguous() for k, v in state().items()}, partial)
+            write_tensors(self.path, state(), {})
             self._saved = time.monotonic()
         if self._stopping:
             raise SystemExit(128 + signal.SIGTERM)

@@ -18,16 +18,18 @@ SURPLUS = 1200 / 1024  # Each step draws its points out of this many times more.
 class Feed:
     def __init__(self, clouds: CloudSet, points: int) -> None:
         self.points, self.labels = points, clouds.labels
+        self.up: str | None = clouds.about.get("up")
         pool = min(round(points * SURPLUS), int(clouds.sizes.max()))
         self.sizes = np.minimum(clouds.sizes, pool)
         # On disk, so that a set larger than memory still trains.
         with tempfile.TemporaryFile() as scratch:
             self.pools = np.memmap(scratch, np.float32, "w+", shape=(len(clouds), pool, 3))
-        radii = np.empty(len(clouds))
+        radii, self.reach = np.empty(len(clouds)), 0.0
         for i in track(range(len(clouds)), "sampling", len(clouds)):
             cloud = clouds[i]
             self.pools[i] = np.resize(thin(cloud, pool, generator_for("pool", i)), (pool, 3))
             radii[i] = sphere_of(cloud)[1]
+            self.reach = max(self.reach, round(float(np.linalg.norm(cloud, axis=1).max()), 3))
         # Where the clouds differ in size, size is a feature, and predictions must keep it.
         self.radius = (
             round(float(np.median(radii)), 3) if radii.std() < 0.05 * radii.mean() else None

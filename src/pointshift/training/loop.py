@@ -46,7 +46,7 @@ def train(
     per_epoch = len(feed) // batch_size
     recipe = replace(recipe, epochs=max(recipe.epochs, -(-recipe.min_steps // per_epoch)))
     model = _build(architecture_for(recipe, size, len(clouds.classes)), recipe, start)
-    model.card = Card(clouds.classes, recipe.objective, feed.radius, training=asdict(recipe))
+    model.card = Card(clouds.classes, recipe.objective, training=asdict(recipe))
     model.card.angles = list(recipe.angles) if model.architecture.turns else []
     model.to(choose_device(device)).train()
     optimiser = AdamW(model.named_parameters(), recipe.lr, recipe.weight_decay)
@@ -98,7 +98,8 @@ def take_step(
 
 
 def finish(model: PointMAE, feed: Feed) -> None:
-    """Record the source statistics. Beyond 2048 clouds they no longer move."""
+    """Record what the training clouds are like. Beyond 2048, their statistics no longer move."""
+    model.card.radius, model.card.reach, model.card.up = feed.radius, feed.reach, feed.up
     rng = generator_for("source statistics")
     rows = rng.permutation(len(feed))[:2048]
     measure_source(model, (feed.batch(rows[i : i + 32], rng) for i in range(0, len(rows), 32)))
