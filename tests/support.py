@@ -17,6 +17,8 @@ import numpy as np
 import torch
 import yaml
 
+import pointshift as ps
+from pointshift.adapters.declarations import METHODS
 from pointshift.datasets.generated import generate
 from pointshift.evaluation.workloads import sample_clouds, untrained
 from pointshift.geometry.frames import from_y_up
@@ -43,6 +45,13 @@ def lively(size):
             else:
                 tensor.copy_(z / z.shape[1] ** 0.5 if tensor.ndim == 2 else 0.2 * z)
     return model
+
+
+def quick(model, method, **options):
+    """An adapter that does little work, and moves the weights far."""
+    small = {"views": 3, "steps": 2, "lr": 1e-2, "batch_size": 4}
+    chosen = {key: value for key, value in small.items() if key in METHODS[method].options}
+    return ps.adapt(model, method, **chosen | {"device": "cpu"} | options)
 
 
 def as_released(model, without=()):

@@ -5,6 +5,7 @@ from copy import deepcopy
 import numpy as np
 import pytest
 import torch
+from support import quick
 from torch import nn
 from torch.testing import assert_close
 
@@ -14,12 +15,7 @@ from pointshift.adapters.declarations import METHODS
 from pointshift.evaluation.workloads import sample_clouds, untrained
 from pointshift.network.config import Architecture
 
-QUICK = {"views": 3, "steps": 2, "lr": 1e-2, "batch_size": 4}
-
-
-def quick(model, method, **options):
-    chosen = {key: value for key, value in QUICK.items() if key in METHODS[method].options}
-    return ps.adapt(model, method, **chosen | {"device": "cpu"} | options)
+pytestmark = pytest.mark.filterwarnings("ignore:.*(too few|mixture):pointshift.errors.Notice")
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -21,7 +21,10 @@ def duration(seconds: float) -> str:
 
 class Progress:
     def __init__(self, title: str, total: int | None, done: int = 0) -> None:
+        from tqdm import tqdm  # Adapters import this module, and need no more than torch.
+
         self.title, self.total, self.done = title, total, done
+        self._draw = tqdm.format_meter
         self._first = done
         self._started = self._shown = time.monotonic()
 
@@ -31,14 +34,9 @@ class Progress:
         if now - self._shown < INTERVAL:
             return
         self._shown = now
-        if self.total:
-            left = (
-                (now - self._started) * (self.total - self.done) / max(self.done - self._first, 1)
-            )
-            state = f"{self.done / self.total:.0%}, {duration(left)} left"
-        else:
-            state = f"{self.done:,}"
-        say(f"{self.title}: {state}  {note}".rstrip())
+        # A line each time, since jobs share a terminal and a bar that redraws would hide the rest.
+        meter = {"prefix": self.title, "postfix": note, "initial": self._first, "unit_scale": True}
+        say(self._draw(self.done, self.total, now - self._started, **meter))
 
 
 def track(items: Iterable[T], title: str, total: int | None) -> Iterator[T]:

@@ -1,7 +1,7 @@
 """The protocol that every method follows."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import deepcopy
 from types import SimpleNamespace
 from typing import Any
@@ -10,12 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pointshift.adapters.cautions import Cautions
+from pointshift.adapters.undo import changeable, undone_on_failure
 from pointshift.errors import PointshiftError
 from pointshift.geometry.shapes import checked_cloud
 from pointshift.network.devices import arithmetic, choose_device, seeded
 from pointshift.network.model import PointMAE
 from pointshift.network.norms import batch_norms, set_stochastic
 from pointshift.seeds import seed_for
+
+LARGEST = 1e12  # Sums of squares of more would overflow in float32.
 
 
 class Adapter:
@@ -27,6 +31,9 @@ class Adapter:
 
     takes_any_module = False  # whether it needs nothing but norm layers and logits
     episodic = False  # whether it forgets each cloud or batch once it has classified it
+    # Whether a call can be undone, which costs a copy of what it changes, and whether its batches
+    # are judged. A benchmark chooses its batches and ends at a failure, so it switches this off.
+    guarded = True
     model: Any
 
     def __init__(self, model: nn.Module, options: dict[str, Any]) -> None:
@@ -69,29 +76,38 @@ class Adapter:
         with torch.inference_mode(False), self.seeded("setup"):
             self.model = deepcopy(self._original).to(self.device)
             self.setup()
+        self._cautions = Cautions(self.model.card if isinstance(self.model, PointMAE) else None)
+        self._by_batch = any(norm.training for norm in batch_norms(self.model))
 
     def __call__(self, points: Any) -> Tensor:
-        """(B, n, 3), or a list of (n, 3) → logits (B, classes), detached, on the CPU."""
-        self.records = {}
-        with torch.inference_mode(False), torch.enable_grad():
-            clouds, logits = self._clouds(points), []
-            for start in range(0, len(clouds), self.batch_size):
-                batch = clouds[start : start + self.batch_size]
-                with self.seeded(self.seen), arithmetic(self.device, self.options.precision):
-                    logits.append(self.classify(self.prepare(batch)).detach().float())
-                self.seen += len(batch)
-        result = torch.cat(logits).cpu()
-        if not result.isfinite().all():
-            raise PointshiftError(
-                f"{type(self).__name__}: the loss or the logits became NaN within the first "
-                f"{self.seen} clouds. Lower `lr`, or centre and scale the clouds as in training."
-            )
+        """(B, n, 3), or a list of (n, 3) → logits (B, classes), detached, on the CPU.
+
+        A call that fails leaves the adapter as it was.
+        """
+        guard = undone_on_failure(self) if self.guarded else nullcontext()
+        with torch.inference_mode(False), torch.enable_grad(), guard:
+            self.records, clouds = {}, self._clouds(points)
+            aside = self._cautions.oversized(clouds) if self._sensitive() else []
+            stream = [i for i in range(len(clouds)) if i not in aside]
+            logits = self._adapted([clouds[i] for i in stream]) if stream else []
+            logits += [self._unadapted([clouds[i]]).to(self.device) for i in aside]
+            result = torch.cat(logits).cpu()[np.argsort(stream + aside)]
+            kept = [each.detach() for each in changeable(self)] if self.guarded else []
+            if not all(each.sum().isfinite() for each in (result, *kept)):
+                raise PointshiftError(
+                    f"{type(self).__name__}: the loss or the logits became NaN within the first "
+                    f"{self.seen} clouds. Lower `lr`, or centre and scale the clouds as in "
+                    "training."
+                )
         return result
+
+    def rescales(self) -> bool:
+        """Whether it brings each cloud to the training clouds' size itself."""
+        return self.options.clean
 
     def statistics(self) -> str:
         """What BatchNorm normalises with, in the words of the report."""
-        batch = any(norm.training for norm in batch_norms(self.model))
-        return "batch statistics" if batch else "stored statistics"
+        return "batch statistics" if self._by_batch else "stored statistics"
 
     def seeded(self, *parts: str | int | bytes) -> AbstractContextManager[None]:
         """A block whose random numbers depend only on the seed and on `parts`."""
@@ -106,6 +122,27 @@ class Adapter:
         finally:
             set_stochastic(self.model, False)
 
+    def _adapted(self, clouds: list[Tensor]) -> list[Tensor]:
+        logits = []
+        for start in range(0, len(clouds), self.batch_size):
+            batch = clouds[start : start + self.batch_size]
+            with self.seeded(self.seen), arithmetic(self.device, self.options.precision):
+                logits.append(self.classify(self.prepare(batch)).detach().float())
+            self.seen += len(batch)
+        if self.guarded and self._by_batch:
+            first = clouds[: self.batch_size]
+            self._cautions.of_batch(len(first))
+            if self._cautions.judges_mixture(len(first)):
+                self._cautions.of_mixture(self._unadapted(first), logits[0])
+        return logits
+
+    def _unadapted(self, clouds: list[Tensor]) -> Tensor:
+        return torch.cat([self._original(each[None].cpu()) for each in clouds])
+
+    def _sensitive(self) -> bool:
+        """Whether a cloud's size reaches the network."""
+        return not (self.rescales() and self._cautions.radius)
+
     def _clouds(self, points: Any) -> list[Tensor]:
         if getattr(points, "ndim", 3) != 3 or not hasattr(points, "__len__") or not len(points):
             raise PointshiftError(
@@ -115,6 +152,12 @@ class Adapter:
         ours = isinstance(self.model, PointMAE)
         fewest = self.model.architecture.patch_size if ours else 1
         clouds = [checked_cloud(each, f"cloud {i}", fewest) for i, each in enumerate(points)]
+        for i, cloud in enumerate(clouds):
+            if (largest := np.abs(cloud).max()) > LARGEST:
+                raise PointshiftError(
+                    f"cloud {i}: has a coordinate of {largest:.3g}, and the limit is {LARGEST:g}. "
+                    "Drop points that mark a missing value, or scale the cloud as in training."
+                )
         if self.options.clean:
             from pointshift.geometry.cleaning import clean  # Most runs never need it.
 

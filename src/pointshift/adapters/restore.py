@@ -39,6 +39,9 @@ class Restore(Adapter):
             norm.follow = count / (count + min(options.prior + self.seen, options.memory))
         return self.model(batch).unflatten(0, (count, -1)).mean(1)
 
+    def rescales(self) -> bool:
+        return self.options.rescale or super().rescales()
+
     def statistics(self) -> str:
         return "running statistics" if self.norms else "stored statistics"
 

@@ -4,6 +4,7 @@ import platform
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from pointshift.errors import PointshiftError
 from pointshift.evaluation.runs import Columns
 from pointshift.evaluation.streams import ACROSS_SETS, Stream
 from pointshift.machine import processor_name
+from pointshift.network.config import Card
 from pointshift.network.snapshots import Snapshots, State, prefixed
 from pointshift.progress import Progress
 
@@ -28,13 +30,9 @@ def evaluate(
     title: str = "evaluating",
 ) -> dict[str, Columns]:
     """Feed `adapter` each episode's (set, cloud) rows. It never sees a label."""
-    known = adapter.model.card.classes
     for each in sets:
-        if len(each.classes) != len(known):
-            raise PointshiftError(
-                f"{each.path}: has {len(each.classes)} classes, and the checkpoint has "
-                f"{len(known)}. Use a checkpoint that was trained on this dataset."
-            )
+        check_classes(adapter.model.card, each.classes, each.path)
+    adapter.guarded = False
     snapshots, rows = snapshots or Snapshots(), np.concatenate(episodes)
     saved = snapshots.load() or {}
     done = int(saved.get("done", 0))
@@ -47,14 +45,14 @@ def evaluate(
         return (
             carried
             | prefixed("column", columns)
-            | {"done": torch.tensor(done if carried else start)}
+            | {"done": torch.tensor(done if carried else start), "seen": torch.tensor(adapter.seen)}
         )
 
     for episode in episodes:
         stop = start + len(episode)
         adapter.reset()
         if start < done < stop:
-            adapter.seen = done - start
+            adapter.seen = int(saved["seen"])
             for name, tensor in _carried(adapter).items():
                 tensor.copy_(saved[name])
         while done < stop:
@@ -82,6 +80,20 @@ def evaluate(
             result[each.name] = {name: column.numpy()[mine] for name, column in columns.items()}
             result[each.name] |= {"index": rows[mine, 1], "labels": each.labels[rows[mine, 1]]}
     return result
+
+
+def check_classes(card: Card, classes: list[str], data: object) -> None:
+    """Labels are positions in `classes`, so the checkpoint must have the very same list."""
+    known = card.classes
+    unnamed = known == [str(i) for i in range(len(classes))]  # as in released files
+    if known != classes and not unnamed:
+        pairs = zip_longest(classes, known, fillvalue="nothing")
+        theirs, ours = next(pair for pair in pairs if pair[0] != pair[1])
+        raise PointshiftError(
+            f"{data}: its {len(classes)} classes are not the {len(known)} that the checkpoint was "
+            f"trained on: it has '{theirs}' where the checkpoint has '{ours}'. Use, or pin, a "
+            "checkpoint of this dataset; `pointshift predict` takes other data."
+        )
 
 
 def _carried(adapter: Adapter) -> State:

@@ -60,6 +60,7 @@ def peak_memory(work: Work, device: torch.device) -> int:
 
 def feeding(adapter: Adapter, clouds: Iterable[np.ndarray], single: bool) -> tuple[Work, int]:
     """A work that feeds `adapter` one whole cycle of its routine, and the clouds in that cycle."""
+    adapter.guarded = False
     options, source = vars(adapter.options), cycle(clouds)
     # A method with views but no batch size adapts cloud by cloud, and gains nothing from more.
     by_cloud = "views" in options and "batch_size" not in options
