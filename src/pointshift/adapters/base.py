@@ -72,6 +72,7 @@ class Adapter:
     def reset(self) -> None:
         """Forget every cloud seen so far."""
         self.seen = 0
+        self.facts: dict[str, float] = {}  # what `setup` found, for the report
         self.records: dict[str, list[Tensor]] = {}  # extras of the last call, one entry a cloud
         with torch.inference_mode(False), self.seeded("setup"):
             self.model = deepcopy(self._original).to(self.device)
@@ -102,8 +103,8 @@ class Adapter:
         return result
 
     def rescales(self) -> bool:
-        """Whether it brings each cloud to the training clouds' size itself."""
-        return self.options.clean
+        """Whether it brings each cloud to the training clouds' size, as its own `prepare` may."""
+        return self.options.clean or type(self).prepare is not Adapter.prepare
 
     def statistics(self) -> str:
         """What BatchNorm normalises with, in the words of the report."""

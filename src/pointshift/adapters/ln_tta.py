@@ -33,11 +33,14 @@ class LayerNormTTA(Plain):
     takes_any_module = False
 
     def setup(self) -> None:
+        changes = []
         for norm, (m, s) in prototypes(self.model).items():
             if self.options.gain == "full":
                 s = s / norm.weight.square().mean().sqrt()
                 m = m - s * norm.bias.mean()
             norm.weight.mul_(s)
             norm.bias.mul_(s).add_(m)
+            changes.append((s - 1).abs())
+        self.facts["largest change of a LayerNorm's scale (%)"] = 100 * float(max(changes))
         if self.options.batch_norm == "batch":
             use_batch_statistics(self.model)

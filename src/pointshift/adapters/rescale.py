@@ -14,9 +14,6 @@ from pointshift.geometry.patches import Patches
 class Rescale(Plain):
     takes_any_module = False
 
-    def rescales(self) -> bool:
-        return True
-
     def prepare(self, clouds: list[Tensor]) -> Patches:
         scaled = (to_sphere(cloud.cpu().numpy(), self.model.card.radius) for cloud in clouds)
         return super().prepare([torch.from_numpy(each).float().to(self.device) for each in scaled])

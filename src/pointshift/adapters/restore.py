@@ -40,7 +40,7 @@ class Restore(Adapter):
         return self.model(batch).unflatten(0, (count, -1)).mean(1)
 
     def rescales(self) -> bool:
-        return self.options.rescale or super().rescales()
+        return self.options.rescale or self.options.clean
 
     def statistics(self) -> str:
         return "running statistics" if self.norms else "stored statistics"

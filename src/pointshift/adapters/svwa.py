@@ -19,6 +19,9 @@ class SamplingVariation(Tent):
         ]
         return [Tent.prepare(self, clouds), *map(self._grouped, views)]
 
+    def rescales(self) -> bool:
+        return self.options.clean
+
     def _grouped(self, view: list[Tensor]) -> Patches:
         if not (count := self.options.view_points):
             return Tent.prepare(self, view)

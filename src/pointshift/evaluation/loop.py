@@ -65,6 +65,11 @@ def evaluate(
             )
             values |= {name: torch.stack(each) for name, each in adapter.records.items()}
             for name, value in values.items():
+                if len(value) != len(batch):
+                    raise PointshiftError(
+                        f"{sets[batch[0, 0]].path}: has clouds that were not adapted to, and so "
+                        f"have no {name}. Scale them as in training, or leave out `record`."
+                    )
                 if name not in columns:
                     columns[name] = value.new_zeros(len(rows), *value.shape[1:])
                 columns[name][done : done + len(batch)] = value
@@ -115,6 +120,7 @@ def describe(adapter: Adapter, stream: Stream) -> dict[str, Any]:
         "stream": asdict(stream),
         "reset": f"after each {each}" if adapter.episodic else reset,
         "statistics": adapter.statistics(),
+        "facts": adapter.facts,
         "options": vars(adapter.options),
         "card": asdict(adapter.model.card),
         "size": asdict(adapter.model.architecture),
