@@ -1,5 +1,6 @@
 """The downloader, against a server on loopback that misbehaves on purpose."""
 
+import gzip
 import hashlib
 import socket
 import threading
@@ -12,6 +13,7 @@ from pointshift.datasets.download import Mirror, download
 from pointshift.errors import PointshiftError
 
 DATA = bytes(range(256)) * 400
+PACKED = gzip.compress(DATA, mtime=0)
 CHECKSUM = "sha256:" + hashlib.sha256(DATA).hexdigest()
 
 
@@ -28,31 +30,35 @@ class Host(BaseHTTPRequestHandler):
             return
         if act.isdecimal():
             self.send_response(int(act))
-            self.send_header("Retry-After", "7")
+            if act != "500":
+                self.send_header("Retry-After", "7")
             self.end_headers()
             return
         body = {"html": b"\n<!DOCTYPE html><p>Sign in", "wrong": DATA[::-1], "short": b"PK"}.get(
             act, DATA[start:]
         )
         self.send_response(206 if start else 200)
+        if act.startswith("gzip"):
+            body = gzip.compress(body, mtime=0)
+            self.send_header("Content-Encoding", "gzip")
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Content-Range", f"bytes {start}-{len(DATA) - 1}/{len(DATA)}")
         self.end_headers()
-        self.wfile.write(body[:30000] if act == "drop" else body)
+        self.wfile.write(body[: {"drop": 30000, "gzip-drop": 100, "mute": 0}.get(act)])
 
 
 @pytest.fixture
 def fetch(tmp_path, monkeypatch):
-    monkeypatch.setattr("pointshift.datasets.download.time.sleep", (waits := []).append)
+    monkeypatch.setattr("time.sleep", (waits := []).append)
     Host.log = []
     with serving(Host) as address:
 
-        def fetch(*paths, checksum=CHECKSUM, name="data.bin"):
+        def fetch(*paths, checksum=CHECKSUM, name="data.bin", attempts=3, expected=DATA):
             urls = [path if "//" in path else f"{address}/{path}" for path in paths]
             download(
-                [Mirror(url, checksum) for url in urls], tmp_path / name, attempts=3, timeout=0.5
+                [Mirror(url, checksum) for url in urls], tmp_path / name, attempts, timeout=0.5
             )
-            assert (tmp_path / name).read_bytes() == DATA
+            assert (tmp_path / name).read_bytes() == expected
             assert not list(tmp_path.glob("*.partial"))
             return [each for _, each in Host.log]
 
@@ -70,7 +76,29 @@ def test_a_server_that_ignores_range(fetch):
 
 def test_backing_off(fetch):
     assert len(fetch("429/503/ok")) == 3
-    assert fetch.waits == [7, 8]
+    assert fetch.waits == [7, 7]
+
+
+def test_pauses_grow_where_the_host_names_none(fetch):
+    assert len(fetch("500/500/500/ok", attempts=4)) == 4
+    assert fetch.waits == [4, 8]
+
+
+def test_a_transfer_that_gains_nothing_is_given_up(fetch):
+    with pytest.raises(PointshiftError, match="keeps breaking off"):
+        fetch("mute")
+    assert len(Host.log) == 3
+
+
+@pytest.mark.parametrize("path", ["gzip", "gzip-drop/gzip", "drop/gzip"])
+@pytest.mark.parametrize("checksum", [CHECKSUM, None])
+def test_a_body_that_is_compressed_on_the_way_is_checked_as_the_file(fetch, path, checksum):
+    assert fetch(path, checksum=checksum)[-1] is None
+
+
+def test_a_stored_gzip_that_is_called_encoded_is_kept_as_it_is(fetch):
+    checksum = "md5:" + hashlib.md5(PACKED).hexdigest()
+    assert fetch("gzip", checksum=checksum, name="data.tar.gz", expected=PACKED) == [None]
 
 
 def test_a_time_out(fetch):
