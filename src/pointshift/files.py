@@ -65,18 +65,36 @@ def checksum(path: Path, algorithm: str = "sha256") -> str:
 
 
 def files_under(path: Path) -> list[Path]:
-    """`path` if it is a file, or else every file below it, in a fixed order."""
-    if not path.is_dir():
-        return [path]
-    found = (
-        Path(folder, name) for folder, _, names in os.walk(path, followlinks=True) for name in names
-    )
+    """`path` if it is a file, or else every file below it, in a fixed order.
+
+    A pipe, a device or a loop of links would never end. Each is refused, or skipped if litter.
+    """
+    found = []
+    pending: list[tuple[Path, tuple[Path, ...]]] = [(path, ())]  # With the real folders above.
+    while pending:
+        here, above = pending.pop()
+        problem = None
+        if here.is_file() or not here.exists():  # Whoever opens a missing file reports it.
+            found.append(here)
+        elif not here.is_dir():
+            problem = "is a pipe or a device, not a regular file. Remove it, or save it to a file"
+        elif here.is_symlink() and any(each.is_relative_to(here.resolve()) for each in above):
+            problem = "is a link to a folder that holds it, which makes a loop. Remove the link"
+        else:
+            inside = (*above, here.resolve())
+            try:
+                pending += [(each, inside) for each in here.iterdir()]
+            except OSError as error:
+                problem = f"cannot be listed ({error.strerror}). Check its permissions"
+        if problem and not is_litter(here.relative_to(path).as_posix()):
+            raise PointshiftError(f"{here}: {problem}.")
     return sorted(found)
 
 
 def is_litter(relative: str) -> bool:
-    """Whether a path is one that file managers and archivers leave behind."""
+    """Whether a path is one that file managers, archivers and file systems leave behind."""
+    named = ("__macosx", "thumbs.db", "desktop.ini", "lost+found", "@eadir", "$recycle.bin")
     return any(
-        (part.startswith(".") and part not in (".", "..")) or part in ("__MACOSX", "Thumbs.db")
+        (part.startswith(".") and part not in (".", "..")) or part.lower() in named
         for part in relative.split("/")
     )
