@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pointshift.errors import Notice, PointshiftError
-from pointshift.formats import SUFFIXES, checks, lzf, parse, read_cloud, read_shape
+from pointshift.formats import SUFFIXES, checks, parse, read_cloud, read_shape
 from pointshift.formats.write import WRITABLE, write_cloud
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::pointshift.errors.Notice")
@@ -172,11 +172,10 @@ def test_a_wide_array_of_three_rows_is_transposed():
     np.testing.assert_array_equal(parse(npy(points.T), "wide.npy").points, points)
 
 
-def test_compiled_lzf_expands_overlapping_repeats(monkeypatch):
-    monkeypatch.setattr(lzf, "_WORTH_COMPILING", 0)
-    assert lzf.decompress(memoryview(b"\1ab\xe0\xff\1"), 266) == b"ab" * 133
-    with pytest.raises(checks.Unreadable, match="corrupt"):
-        lzf.decompress(memoryview(b"\1ab\xe0\xff\2"), 266)
+@pytest.mark.parametrize("start", [b"\0\7\xe0\0\1", b"\0\7\xe0\1\0", b"\0\7\xc0\0\0"])
+def test_lzf_that_points_nowhere_or_gives_another_size_is_refused(start):
+    with pytest.raises(PointshiftError, match="compressed data is corrupt"):
+        parse(pcd("binary_compressed").replace(b"\0\7\xe0\0\0", start), "a.pcd")
 
 
 @pytest.mark.parametrize(
@@ -227,7 +226,6 @@ REFUSED = {
     "none.off": (b"OFF\n0 0 0\n", "holds no points"),
     "claims.off": (off("OFF\n5000000000 3 0\n"), "cut short"),
     "miscounted.off": (off("OFF\n6 2 0\n"), "should have 3"),
-    "more.off": (off("OFF\n5 2 0\n"), "more data than its header"),
     "index.off": (off().replace(b"3 2 3 4", b"3 2 3 5"), "not among the file's 5"),
     "zero.obj": (words(POINTS, "v ").encode() + b"f 0 1 2", "not among"),
     "claims.ply": (CLOUDS["big.ply"].replace(b"vertex 5", b"vertex 5000000000"), "cut short"),

@@ -6,9 +6,10 @@ from pkgutil import resolve_name
 
 import numpy as np
 
-from pointshift.errors import PointshiftError, notice
+from pointshift.errors import PointshiftError
 from pointshift.formats.catalogue import READERS, SUFFIXES
 from pointshift.formats.checks import Unreadable, check_bytes, check_points
+from pointshift.formats.missing import without_missing
 from pointshift.geometry.shapes import Shape, sample_surface
 from pointshift.seeds import generator_for
 
@@ -58,7 +59,7 @@ def parse(data: bytes, name: str) -> Shape:
         with np.errstate(all="ignore"):
             points, faces = reader(data, name)
             check_points(len(points))
-            return _without_missing(np.require(points, np.float64, ["C", "W"]), faces, name)
+            return without_missing(np.require(points, np.float64, ["C", "W"]), faces, name)
     except Unreadable as problem:
         raise PointshiftError(f"{name}: {problem}") from None
 
@@ -69,18 +70,3 @@ def _reader_for(name: str) -> Callable[[bytes, str], Shape]:
         found = f"the unknown extension '{suffix}'" if suffix else "no extension"
         raise Unreadable(f"has {found}. Save it as one of {', '.join(SUFFIXES)}.")
     return resolve_name(READERS[suffix])
-
-
-def _without_missing(points: np.ndarray, faces: np.ndarray | None, name: str) -> Shape:
-    present = np.isfinite(points).all(1)
-    if present.all():
-        return Shape(points, faces)
-    if not present.any():
-        raise Unreadable("every point is NaN or infinite. Leave it out, or export it again.")
-    if faces is not None:
-        faces = (np.cumsum(present) - 1)[faces[present[faces].all(1)]]
-    notice(
-        f"{name}: dropped {len(points) - present.sum():,} of {len(points):,} points "
-        "whose coordinates are missing (NaN or infinite)."
-    )
-    return Shape(points[present], faces)

@@ -8,7 +8,7 @@ from typing import IO
 
 import numpy as np
 
-from pointshift.formats import checks, polygons
+from pointshift.formats import checks, polygons, surplus
 from pointshift.formats.checks import Unreadable
 from pointshift.geometry.shapes import Shape
 
@@ -19,20 +19,20 @@ _CURE = "Save one cloud as an (n, 3) array of numbers."
 
 
 def read_npy(data: bytes, name: str) -> Shape:
-    return Shape(_cloud(_array(io.BytesIO(data), len(data))))
+    return Shape(_cloud(_array(io.BytesIO(data), len(data), name)))
 
 
 def read_npz(data: bytes, name: str) -> Shape:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            return _shape(archive)
-    except Unreadable:
+            return _shape(archive, name)
+    except (Unreadable, Warning):  # A notice is raised where warnings are errors.
         raise
     except Exception as error:  # A damaged zip raises errors of half a dozen kinds.
         raise checks.damaged("is not a whole NPZ archive") from error
 
 
-def _shape(archive: zipfile.ZipFile) -> Shape:
+def _shape(archive: zipfile.ZipFile, name: str) -> Shape:
     members = {
         member.filename.removesuffix(".npy").lower(): member
         for member in archive.infolist()
@@ -46,7 +46,7 @@ def _shape(archive: zipfile.ZipFile) -> Shape:
             raise Unreadable("has an unusual compression. Save it with numpy.savez_compressed.")
         checks.check_bytes(member.file_size)
         with archive.open(member) as stream:
-            return _array(stream, member.file_size)
+            return _array(stream, member.file_size, name)
 
     named = list(members) if len(members) == 1 else [key for key in _POINTS if key in members]
     if not named and members.keys() >= {"x", "y", "z"}:
@@ -64,7 +64,7 @@ def _shape(archive: zipfile.ZipFile) -> Shape:
     return Shape(points, polygons.triangulate(points, groups))
 
 
-def _array(stream: IO[bytes], size: int) -> np.ndarray:
+def _array(stream: IO[bytes], size: int, name: str) -> np.ndarray:
     shape, fortran, kind = _header(stream)
     if kind.hasobject:
         raise Unreadable(f"holds pickled Python objects, which are unsafe to load. {_CURE}")
@@ -74,10 +74,10 @@ def _array(stream: IO[bytes], size: int) -> np.ndarray:
     needed = count * kind.itemsize
     if needed > size - stream.tell():
         raise checks.cut_short(count, "values")
-    if needed < size - stream.tell():
-        raise checks.overlong()
     checks.check_points(max(shape, default=1))
-    return np.frombuffer(stream.read(needed), kind).reshape(shape, order="F" if fortran else "C")
+    body = stream.read(needed)
+    surplus.bytes_left(stream.read(size - stream.tell()), name)
+    return np.frombuffer(body, kind).reshape(shape, order="F" if fortran else "C")
 
 
 def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:

@@ -5,6 +5,8 @@ Readers are named and not imported, so that a dataset's key covers only those th
 
 # A reader takes the file's bytes, and its name for any notice.
 READERS = {
+    ".asc": "pointshift.formats.text:read",
+    ".bin": "pointshift.formats.raw:read",
     ".csv": "pointshift.formats.text:read",
     ".las": "pointshift.formats.las:read",
     ".laz": "pointshift.formats.las:read",
@@ -15,8 +17,11 @@ READERS = {
     ".pcd": "pointshift.formats.pcd:read",
     ".ply": "pointshift.formats.ply:read",
     ".pts": "pointshift.formats.text:read",
+    ".ptx": "pointshift.formats.ptx:read",
     ".stl": "pointshift.formats.stl:read",
     ".txt": "pointshift.formats.text:read",
     ".xyz": "pointshift.formats.text:read",
+    ".xyzn": "pointshift.formats.text:read_fixed",
+    ".xyzrgb": "pointshift.formats.text:read_fixed",
 }
 SUFFIXES = tuple(READERS)

@@ -1,7 +1,10 @@
 """The limits on a file, and the refusals that every format shares."""
 
+import numpy as np
+
 MAX_BYTES = 2**30
 MAX_POINTS = 20_000_000
+_FARTHEST = 1e15  # Of floats read from the wrong bytes, three in ten are larger.
 
 
 class Unreadable(Exception):
@@ -16,8 +19,9 @@ def cut_short(claimed: int, what: str) -> Unreadable:
     return damaged(f"is cut short: it declares {claimed:,} {what} and holds fewer")
 
 
-def overlong() -> Unreadable:
-    return damaged("holds more data than its header declares")
+def are_garbled(points: np.ndarray) -> bool:
+    """Whether these coordinates come from bytes that were never meant as such."""
+    return bool(((np.abs(points) > _FARTHEST) & np.isfinite(points)).any())
 
 
 def check_bytes(size: int) -> None:

@@ -39,7 +39,8 @@ def name_numbered(row: str) -> str:
     return row.replace("0", "x", 1).replace("1", "y", 1).replace("2", "z", 1)
 
 
-def columns_of(preamble: list[str], sample: list[str]) -> Columns:
+def columns_of(preamble: list[str], sample: list[str], fixed: bool) -> Columns:
+    """`fixed` says that rows of six values are known to start with x, y and z."""
     separator = dialect.separator_of(sample[0], preamble[-1] if preamble else "")
     table = [split(row, separator) for row in sample]
     width = len(table[0])
@@ -47,7 +48,9 @@ def columns_of(preamble: list[str], sample: list[str]) -> Columns:
         raise Unreadable(f"the row {excerpt(sample[0])} has only {width} values. {ONE_A_ROW}")
     table = [fields for fields in table if len(fields) == width]
     columns = _named_columns(preamble, separator, table[0])
-    if columns is None:
+    if columns is None and fixed and width == 6:
+        columns = [0, 1, 2]
+    elif columns is None:
         _check_headless(sample, table, separator)
         columns = _numeric_columns(table)
     coordinates = [fields[at] for fields in table for at in columns[:3]]
@@ -107,15 +110,27 @@ def _numeric_columns(table: list[list[str]]) -> list[int]:
     return columns if whole else columns[:3]
 
 
+def _is_written_as_index(table: np.ndarray, sample: list[str], layout: Columns) -> bool:
+    """A profile's x rises in ones too. But it has decimals, or an intensity follows its z."""
+    firsts, lasts = (
+        [split(row, layout.separator)[layout.columns[at]].lstrip("+-") for row in sample]
+        for at in (0, 3)
+    )
+    intensity = (
+        all(map(str.isdigit, lasts)) and len(set(lasts)) > 1 and (table[:, 1:3] % 1 > 0).any()
+    )
+    return all(map(str.isdigit, firsts)) and not intensity
+
+
 def without_index(table: np.ndarray, sample: list[str], layout: Columns, name: str) -> np.ndarray:
     first = table[:, 0]
     if table.shape[1] == 3 or len(table) < 3 or (first % 1 > 0).any():
         return table[:, :3]
     steps = np.diff(first)
-    if (steps == 1).all():
+    bare = all(split(row, layout.separator)[layout.columns[0]].isdigit() for row in sample)
+    if (steps == 1).all() and _is_written_as_index(table, sample, layout):
         notice(f"{name}: took the first column, which counts the rows, for an index.")
         return table[:, 1:]
-    bare = all(split(row, layout.separator)[layout.columns[0]].isdigit() for row in sample)
     # In a grid both x and y are whole. A whole number before a fraction is more likely a label.
     if (steps > 0).all() or (bare and (table[:, 1] % 1 > 0).any()):
         raise Unreadable(f"its first column of numbers could be x, an id or a label. {NAME_THEM}")

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pointshift.formats.checks import Unreadable, excerpt
 
 COMMENTS = ("#", "//", "%")
+FILLER = ' \t\n,;|"\0\x1a\ufeff'
 MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-nan(ind)", "1.#qnan", "-1.#ind"}
 
 # Loose on purpose: a row with grouped digits must be refused as data, not skipped as a title.
@@ -23,6 +24,8 @@ _SYNONYMS = {
     "z": ("elevation", "elev", "height", "altitude", "points:2", "points_2"),
 }
 _ANGLES = {"lat", "latitude", "lon", "lng", "long", "longitude"}
+_GRID = re.compile(r'[\s"]*n(cols|rows)[\s:=,;"]+\d+[\s,;"]*', re.IGNORECASE)
+_GRASS = ("north:", "south:", "rows:", "cols:")
 _OTHERS = {"id", "index", "r", "red", "nx", "intensity", "time", "label"}
 
 
@@ -122,6 +125,16 @@ def axes_in(names: list[str]) -> list[int] | None:
             return None
         columns += found
     return columns
+
+
+def check_not_grid(head: list[str]) -> None:
+    """Refuse the elevation grids of ESRI and GRASS, whose rows would pass for points."""
+    esri = sum(bool(_GRID.fullmatch(line)) for line in head) >= 2
+    if esri or sum(line.lower().startswith(_GRASS) for line in head) >= len(_GRASS):
+        raise Unreadable(
+            "is an elevation grid, whose rows are heights and not points. Convert it to x y z "
+            "rows, as `gdal_translate -of XYZ` does."
+        )
 
 
 def check_unnamed(names: list[str], separator: str | None) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pointshift.formats import checks
+from pointshift.formats import checks, surplus
 from pointshift.geometry.shapes import Shape
 
 _SHORTEST_HEADER = 227
@@ -27,11 +27,13 @@ def read(data: bytes, name: str) -> Shape:
         with laspy.open(io.BytesIO(data), read_evlrs=False, laz_backend=backend) as reader:
             if reader.header.are_points_compressed and not backend.is_available():
                 raise checks.Unreadable(_INSTALL)
-            return Shape(_points(reader, data))
+            points, rest = _points(reader, data), _after_points(reader.header, data)
     except (checks.Unreadable, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # A panic in lazrs is not an Exception.
         raise checks.damaged("is cut short or corrupt") from error
+    surplus.bytes_left(rest, name)
+    return Shape(points)
 
 
 def _check_header(data: bytes) -> None:
@@ -53,6 +55,15 @@ def _check_chunks(data: bytes, start: int, count: int) -> None:
         or struct.unpack_from("<I", data, table + 4)[0] > count + 1
     ):
         raise checks.cut_short(count, "points")
+
+
+def _after_points(header: Any, data: bytes) -> bytes:
+    """The bytes between the last point and the file's end, or its next declared part."""
+    if header.are_points_compressed:  # The chunk table follows, and does not give its size.
+        return b""
+    end = header.offset_to_point_data + header.point_count * header.point_format.size
+    parts = (header.start_of_first_evlr, header.start_of_waveform_data_packet_record, len(data))
+    return data[end : min(start for start in parts if start >= end)]
 
 
 def _points(reader: Any, data: bytes) -> np.ndarray:

@@ -6,14 +6,16 @@ from contextlib import suppress
 
 import numpy as np
 
+from pointshift.errors import notice
 from pointshift.formats import checks, polygons
-from pointshift.formats.lines import batches, coordinates, statements
+from pointshift.formats.lines import batches, lines_of, statements
+from pointshift.formats.tables import coordinates
 from pointshift.geometry.shapes import Shape
 
 
 def read(data: bytes, name: str) -> Shape:
     blocks, groups, seen = [], [], 0
-    for batch in batches(_joined(statements(data))):
+    for batch in batches(_joined(statements(lines_of(data)))):
         vertices, faces, before = [], [], []
         for line in batch:
             keyword = line[:2].rstrip()
@@ -29,6 +31,8 @@ def read(data: bytes, name: str) -> Shape:
             groups += _faces(faces, before)
     checks.check_points(seen)
     points = np.concatenate(blocks)
+    if re.search(rb"\nf( +[-\d/]+){0,2} *\Z", data[-100:]):
+        notice(f"{name}: ends within a face, which is left out. It may be cut short.")
     return Shape(points, polygons.triangulate(points, groups))
 
 
@@ -54,7 +58,7 @@ def _faces(rows: list[str], before: list[int]) -> list[np.ndarray]:
     if bare.strip() and "-" not in bare:
         with suppress(ValueError):  # Faces of mixed sizes go one at a time.
             table = np.loadtxt(bare.split("\n"), np.int64, comments=None, ndmin=2)
-            if len(table) == len(rows) and table.shape[1] >= 3:
+            if len(table) == len(rows):
                 return [table - 1]
     return polygons.grouped(map(_corners, rows, before))
 
@@ -64,7 +68,7 @@ def _corners(line: str, seen: int) -> list[int]:
     try:
         numbers = [int(word.partition("/")[0]) for word in line.split()]
     except ValueError:
-        numbers = []
-    if len(numbers) < 3:
-        raise checks.damaged(f"the face {checks.excerpt(line)} lacks three vertex numbers")
+        raise checks.damaged(
+            f"the face {checks.excerpt(line)} is not a list of vertex numbers"
+        ) from None
     return [number + seen if number < 0 else number - 1 for number in numbers]

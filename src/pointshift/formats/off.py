@@ -4,8 +4,9 @@ import re
 
 import numpy as np
 
-from pointshift.formats import checks, polygons
-from pointshift.formats.lines import coordinates, statements, take
+from pointshift.formats import checks, polygons, surplus
+from pointshift.formats.lines import lines_of, statements, take
+from pointshift.formats.tables import coordinates
 from pointshift.geometry.shapes import Shape
 
 # Many ModelNet files glue the counts to the keyword: "OFF700 664 0".
@@ -13,7 +14,7 @@ _KEYWORD = re.compile(r"(?:ST)?C?N?C?OFF\s*(.*)", re.IGNORECASE)
 
 
 def read(data: bytes, name: str) -> Shape:
-    lines = statements(data)
+    lines = statements(lines_of(data))
     first = next(lines, "")
     keyword = _KEYWORD.fullmatch(first)  # The format lets a file leave it out.
     counts = ((keyword[1] or next(lines, "")) if keyword else first).split()
@@ -34,7 +35,7 @@ def read(data: bytes, name: str) -> Shape:
         width = width or max(3, len(rows[0].split()))
         blocks.append(coordinates(rows, (0, 1, 2), width))
     groups = [group for rows in take(lines, faces, "faces") for group in polygons.counted(rows)]
-    if next(lines, None):
-        raise checks.overlong()
     points = np.concatenate(blocks)
-    return Shape(points, polygons.triangulate(points, groups))
+    triangles = polygons.triangulate(points, groups)
+    surplus.rows_left(lines, name)
+    return Shape(points, triangles)

@@ -2,60 +2,20 @@
 
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from pointshift.formats import checks, polygons
-from pointshift.formats.lines import coordinates, eight_bit, header_of, statements, take
+from pointshift.formats import checks, polygons, surplus
+from pointshift.formats.lines import body_of, header_of, lines_of, statements, take
+from pointshift.formats.ply_header import Element, declared
+from pointshift.formats.tables import coordinates
 from pointshift.geometry.shapes import Shape
-
-_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
-# These codes mean the same to NumPy and to `struct`.
-_TYPES = {
-    **{"char": "b", "short": "h", "int": "i", "float": "f", "double": "d"},
-    **{"uchar": "B", "ushort": "H", "uint": "I", "bool": "B"},
-    **{"int8": "b", "int16": "h", "int32": "i", "int64": "q"},
-    **{"uint8": "B", "uint16": "H", "uint32": "I", "uint64": "Q"},
-    **{"float16": "e", "float32": "f", "float64": "d"},
-}
-_CORNERS = ("vertex_indices", "vertex_index")
-
-
-class Property(NamedTuple):
-    name: str
-    code: str
-    length_code: str = ""  # Only a list has a length.
-
-
-class Element(NamedTuple):
-    name: str
-    rows: int
-    properties: list[Property]
-
-    @property
-    def label(self) -> str:
-        return f"{checks.excerpt(self.name)} rows"
-
-    def wanted(self) -> list[int]:
-        """Where x, y and z are in a vertex, or the corners in a face."""
-        scalars = {p.name: at for at, p in enumerate(self.properties) if not p.length_code}
-        if self.name == "vertex":
-            if not {"x", "y", "z"} <= scalars.keys():
-                raise checks.Unreadable("its vertices lack x, y or z. Export it with all three.")
-            return [scalars[axis] for axis in "xyz"]
-        if self.name == "face":
-            for at, each in enumerate(self.properties):
-                if each.name in _CORNERS and each.length_code and each.code not in "efd":
-                    return [at]
-            raise checks.damaged("its faces have no list of whole numbers named vertex_indices")
-        return []
 
 
 def read(data: bytes, name: str) -> Shape:
-    data = eight_bit(data)
-    header, start = header_of(data, "end_header")
-    order, elements = _declared(header)
+    lines = lines_of(data)
+    order, elements = declared(header_of(lines, "end_header"))
+    start = body_of(data, "end_header") if order else 0
     for element in elements:
         sizes = (
             struct.calcsize(p.length_code or p.code) if order else 1 for p in element.properties
@@ -65,40 +25,18 @@ def read(data: bytes, name: str) -> Shape:
     checks.check_points(sum(element.rows for element in elements if element.name == "vertex"))
 
     if order:
-        found = _binary(data, start, elements, order)
+        found, end = _binary(data, start, elements, order)
     else:
-        lines = statements(data, start)
+        lines = statements(lines)
         found = {element.name: _ascii(lines, element) for element in elements}
-        if next(lines, None):
-            raise checks.overlong()
     points = np.concatenate(found["vertex"], dtype=np.float64)
-    return Shape(points, polygons.triangulate(points, found.get("face", [])))
-
-
-def _declared(header: list[list[str]]) -> tuple[str, list[Element]]:
-    """The byte order, empty for ascii, and the elements that have rows."""
-    order = None
-    elements: list[Element] = []
-    for words in header:
-        match [word.lower() for word in words]:
-            case ["format", form, *_] if form in _ORDERS:
-                order = _ORDERS[form]
-            case ["element", name, rows] if all(name != other.name for other in elements):
-                elements.append(Element(name, checks.count_in(rows), []))
-            case ["property", kind, name] if elements and kind in _TYPES:
-                elements[-1].properties.append(Property(name, _TYPES[kind]))
-            case ["property", "list", length, kind, name] if (
-                elements and kind in _TYPES and _TYPES.get(length, "f") not in "efd"
-            ):
-                elements[-1].properties.append(Property(name, _TYPES[kind], _TYPES[length]))
-            case ["format" | "element" | "property", *_]:
-                raise checks.damaged(
-                    f"its header has the faulty line {checks.excerpt(' '.join(words))}"
-                )
-    if order is None:
-        raise checks.damaged("its header has no 'format' line")
-    # PCL pads with elements that have a count but no properties, and so no data.
-    return order, [element for element in elements if element.rows and element.properties]
+    triangles = polygons.triangulate(points, found.get("face", []))
+    if order:
+        surplus.check_rows(data[end:], points)
+        surplus.bytes_left(data[end:], name)
+    else:
+        surplus.rows_left(lines, name)
+    return Shape(points, triangles)
 
 
 def _ascii(lines: Iterator[str], element: Element) -> list[np.ndarray]:
@@ -135,7 +73,8 @@ def _from_property(row: str, element: Element, at: int) -> str:
 
 def _binary(
     data: bytes, at: int, elements: list[Element], order: str
-) -> dict[str, list[np.ndarray]]:
+) -> tuple[dict[str, list[np.ndarray]], int]:
+    """The blocks of each element, and where the last one ends."""
     found = {}
     for element in elements:
         try:
@@ -144,9 +83,7 @@ def _binary(
             )
         except struct.error:
             raise checks.cut_short(element.rows, element.label) from None
-    if data[at:].strip(b"\0\r\n "):
-        raise checks.overlong()
-    return found
+    return found, at
 
 
 def _row(data: bytes, at: int, element: Element, order: str) -> tuple[list[tuple], int]:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from pointshift.formats import checks
-from pointshift.formats.lines import batches, coordinates, lines_of
+from pointshift.formats import checks, surplus
+from pointshift.formats.lines import batches, lines_of
+from pointshift.formats.tables import coordinates
 from pointshift.geometry.shapes import Shape
 
 _HEADER = 84
@@ -18,11 +19,11 @@ def read(data: bytes, name: str) -> Shape:
         points = _ascii(data)
     elif end > len(data):
         raise checks.cut_short(count, "triangles")
-    elif data[end:].strip(b"\0\r\n "):
-        raise checks.overlong()
     else:
         checks.check_points(3 * count)
         points = np.frombuffer(data, _FACET, count, _HEADER)["corners"].reshape(-1, 3)
+        surplus.check_rows(data[end:], points, declared_width=False)
+        surplus.bytes_left(data[end:], name)
     return Shape(points, np.arange(len(points)).reshape(-1, 3))
 
 
@@ -32,16 +33,26 @@ def _is_ascii(data: bytes) -> bool:
 
 
 def _ascii(data: bytes) -> np.ndarray:
-    blocks, corners, facets, last = [], 0, 0, ""
+    blocks, corners, last = [], 0, ""
+    starts: list[int] = []  # How many vertices come before each facet.
     for batch in batches(filter(None, (line.strip().lower() for line in lines_of(data)))):
-        facets += sum(line.startswith("facet") for line in batch)
-        if rows := [line for line in batch if line.startswith("vertex")]:
+        rows: list[str] = []
+        for line in batch:
+            if line.startswith("vertex"):
+                rows.append(line)
+            elif line.startswith("facet"):
+                starts.append(corners + len(rows))
+        if rows:
             checks.check_points(corners := corners + len(rows))
             blocks.append(coordinates(rows, (1, 2, 3), 4))
         last = batch[-1]
     if not last.replace(" ", "").startswith("endsolid"):
         raise checks.damaged("is cut short: it does not end with 'endsolid'")
-    if corners != 3 * facets:
-        raise checks.damaged(f"has {corners:,} vertices for {facets:,} triangles")
     checks.check_points(corners)
-    return np.concatenate(blocks)
+    points = np.concatenate(blocks)
+    if corners == 3 * len(starts):
+        return points
+    sizes = np.diff([*starts, corners])
+    if starts[:1] != [0] or sizes.max() != 3:
+        raise checks.damaged(f"has {corners:,} vertices for {len(starts):,} triangles")
+    return points[np.repeat(sizes == 3, sizes)]  # Points and edges have no surface.

@@ -1,13 +1,13 @@
-"""Points as rows of text: .xyz, .txt, .csv and .pts."""
+"""Points as rows of text: .xyz, .txt, .csv, .pts, .asc, .xyzn and .xyzrgb."""
 
 import re
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import numpy as np
 
 from pointshift.errors import notice
-from pointshift.formats import checks, dialect
+from pointshift.formats import checks, dialect, surplus
 from pointshift.formats.checks import Unreadable, excerpt
 from pointshift.formats.columns import (
     ONE_A_ROW,
@@ -17,14 +17,15 @@ from pointshift.formats.columns import (
     name_numbered,
     without_index,
 )
-from pointshift.formats.dialect import COMMENTS, split
-from pointshift.formats.lines import batches, lines_of, row_type
+from pointshift.formats.counts import declared_rows, scans_in
+from pointshift.formats.dialect import COMMENTS, FILLER, split
+from pointshift.formats.lines import batches, lines_of
+from pointshift.formats.tables import in_bulk, row_type
 from pointshift.geometry.shapes import Shape
 
 _SAMPLE = 100  # Rows from which the layout is judged. Every row is then held to it.
 _MAX_PREAMBLE = 1000
 _MAX_LINE = 100_000
-_FILLER = ' \t\n,;|"\0\x1a\ufeff'
 _REMARK = re.compile(r"(?<![,;|\s])\s+#(?![0-9a-f]{6}\b|n/a).*", re.IGNORECASE)
 
 
@@ -32,57 +33,72 @@ class _BadRow(Exception):
     """A row, and what is wrong with it."""
 
 
-def read(data: bytes, name: str) -> Shape:
-    lines = lines_of(data)
-    preamble, rest = _preamble(list(islice(lines, _MAX_PREAMBLE)))
-    counts = [int(bare) for line in preamble if checks.is_count(bare := line.strip(_FILLER))][-1:]
-    if counts and 6 * counts[0] > len(data):
-        raise checks.cut_short(counts[0], "points")
-    rows = _rows(chain(rest, lines), counts)
-    sample = list(islice(rows, _SAMPLE))
-    if is_numbered_header(sample):
-        preamble.append(name_numbered(sample.pop(0)))
-        notice(f"{name}: took the first row, which counts 0, 1, 2, for the columns' names.")
-    layout = columns_of(preamble, sample)
+def read_fixed(data: bytes, name: str) -> Shape:
+    """A format whose extension says that x, y and z come first."""
+    return read(data, name, fixed=True)
 
-    blocks, total = [], 0
+
+def read(data: bytes, name: str, fixed: bool = False) -> Shape:
+    preamble, start = _preamble(list(islice(lines_of(data), _MAX_PREAMBLE)))
+    counts = [int(bare) for line in preamble if checks.is_count(bare := line.strip(FILLER))]
+    lines: Iterator[str] = islice(lines_of(data), start, None)
+    if is_numbered_header(list(islice(_rows(islice(lines_of(data), start, None)), 2))):
+        preamble.append(name_numbered(next(_rows(lines))))
+        notice(f"{name}: took the first row, which counts 0, 1, 2, for the columns' names.")
+        start += 1
+    extra = 0
+    if counts:
+        scans = scans_in(_rows(islice(lines_of(data), start, None)), counts[-1], len(data))
+        extra = sum(held - kept for kept, held in scans)
+        lines = declared_rows(_rows(lines), scans)
+    last = sample = list(islice(_rows(lines), _SAMPLE))
+    checks.check_points(total := len(sample))
+    layout = columns_of(preamble, sample, fixed)
+
     try:
-        for batch in batches(chain(sample, rows)):
-            checks.check_points(total := total + len(batch))
-            blocks.append(_table(batch, layout))
-        _check_ending(batch, layout)
+        blocks = [_table(sample, layout)]
+        for batch in batches(lines):
+            blocks.append(_block(batch, layout))
+            checks.check_points(total := total + len(blocks[-1]))
+            last = [*last, *_rows(batch[-_SAMPLE:])][-_SAMPLE:]
+        _check_ending(last, layout)
     except _BadRow as bad:
         row, problem = bad.args
         raise Unreadable(f"line {_line_number(data, row)} {problem}") from None
-    if counts and sum(counts) != total:
-        raise checks.damaged(
-            f"its count line declares {sum(counts):,} points, not the {total:,} it holds"
-        )
-    return Shape(without_index(np.concatenate(blocks), sample, layout, name))
+    points = without_index(np.concatenate(blocks), sample, layout, name)
+    surplus.report(extra, "row", name)
+    return Shape(points)
 
 
-def _preamble(head: list[str]) -> tuple[list[str], list[str]]:
-    """The titles, comments, header and count before the first row, and the lines from it on."""
-    if any("\0" in line.strip(_FILLER) for line in head):
+def _preamble(head: list[str]) -> tuple[list[str], int]:
+    """The titles, comments, header and count before the first row, and that row's place."""
+    if any("\0" in line.strip(FILLER) for line in head):
         raise Unreadable("is not text. Give it the extension of the format it is in.")
     if (longest := max(map(len, head), default=0)) > _MAX_LINE:
         raise Unreadable(f"has a line of {longest:,} characters. {ONE_A_ROW}")
-    start = dialect.first_row([next(_rows(iter([line]), []), "") for line in head])
+    dialect.check_not_grid(head[:10])
+    start = dialect.first_row([next(_rows([line]), "") for line in head])
     if start is None:
         raise Unreadable(f"holds no points: no row of three numbers was found. {ONE_A_ROW}")
-    return [line.rstrip("\n") for line in head[:start] if line.strip(_FILLER)], head[start:]
+    return [line.rstrip("\n") for line in head[:start] if line.strip(FILLER)], start
 
 
-def _rows(lines: Iterator[str], counts: list[int]) -> Iterator[str]:
-    """The lines with data. A file of several scans has further `counts`, which are gathered."""
+def _rows(lines: Iterable[str]) -> Iterator[str]:
+    """The lines with data, without their remarks."""
     for line in lines:
-        bare = line.strip(_FILLER)
-        if not bare or (bare.startswith(COMMENTS) and not bare.startswith("#N/A")):
-            continue
-        if counts and checks.is_count(bare):
-            counts.append(int(bare))
-        else:
+        bare = line.strip(FILLER)
+        if bare and (not bare.startswith(COMMENTS) or bare.startswith("#N/A")):
             yield _REMARK.sub("", line) if "#" in line else line
+
+
+def _block(lines: list[str], layout: Columns) -> np.ndarray:
+    """The chosen columns of the rows among `lines`."""
+    if not layout.decimal_commas:
+        table = in_bulk(lines, layout.width, layout.separator)
+        if table is not None:
+            return table[:, layout.columns]
+    rows = list(_rows(lines))
+    return _table(rows, layout) if rows else np.empty((0, len(layout.columns)))
 
 
 def _table(rows: list[str], layout: Columns) -> np.ndarray:
@@ -129,7 +145,7 @@ def _check_ending(rows: list[str], layout: Columns) -> None:
     """Refuse a last coordinate that stops early in a file of fixed decimals."""
     if rows[-1].endswith("\n") or len(rows) < 10 or layout.width - 1 not in layout.columns:
         return
-    ends = (split(row, layout.separator)[-1] for row in rows[-_SAMPLE:])
+    ends = (split(row, layout.separator)[-1] for row in rows)
     *others, last = (len(end.replace(",", ".").partition(".")[2]) for end in ends)
     if last < min(others) == max(others):
         raise _BadRow(
