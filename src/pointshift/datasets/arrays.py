@@ -60,8 +60,9 @@ def _array(archive: Archive, name: str) -> np.ndarray:
         )
     path = archive.file(found[0])
     try:
-        return np.load(path, mmap_mode="r", allow_pickle=False)
-    except (ValueError, EOFError):
+        # Mapped, so that a header's claim takes no memory. Pickles and archives are refused.
+        return np.lib.format.open_memmap(path, mode="r")
+    except (ValueError, EOFError, OverflowError):
         raise PointshiftError(
             f"{archive.path}: {name} is truncated, or not a plain array. Get it again."
         ) from None

@@ -4,28 +4,42 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import h5py
 import numpy as np
 
+from pointshift.datasets import foreign
 from pointshift.datasets.hdf5 import open_any
 from pointshift.datasets.store import CloudSet
 from pointshift.errors import PointshiftError
+from pointshift.files import files_under
 
 
 def is_ours(path: Path) -> bool:
-    return "format" in open_any(path).attrs
+    """Whether pointshift wrote the file. If it says so, its arrays are held to the limits."""
+    files_under(path)  # It says what is wrong with a pipe.
+    file = open_any(path)
+    if "format" not in file.attrs:
+        return False
+    file.visititems(
+        lambda _, each: foreign.check_stored(each, path) if isinstance(each, h5py.Dataset) else None
+    )
+    return True
 
 
 def clouds_in(path: Path) -> list[tuple[str, Callable[[], np.ndarray]]]:
     """Each cloud's name, and a function that reads it."""
-    file = open_any(path)
     if is_ours(path):
-        sets = [CloudSet(path, name) for name in file]
+        sets = [CloudSet(path, name) for name in open_any(path)]
         return [
             (f"{path}:{s.name}[{i}]", partial(s.__getitem__, i))
             for s in sets
             for i in range(len(s))
         ]
-    data = file.get("data")
-    if getattr(data, "ndim", 0) != 3 or data.shape[2] < 3:
+    data = foreign.clouds_of(open_any(path), path)
+    if data is None:
         raise PointshiftError(f"{path}: has no `data` of shape (clouds, points, 3). Add it.")
-    return [(f"{path}[{i}]", partial(data.__getitem__, np.s_[i, :, :3])) for i in range(len(data))]
+    return [(f"{path}[{row}]", partial(_cloud, data, row, path)) for row in range(len(data))]
+
+
+def _cloud(data: h5py.Dataset, row: int, path: Path) -> np.ndarray:
+    return foreign.with_returns(foreign.read(data, np.s_[row, :, :3], path), path)

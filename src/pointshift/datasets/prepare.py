@@ -9,7 +9,8 @@ import numpy as np
 from pointshift.datasets import hdf5
 from pointshift.datasets.archive import open_archive
 from pointshift.datasets.generated import KINDS, generate
-from pointshift.datasets.layouts import Listed, Listing, recognise
+from pointshift.datasets.layouts import recognise
+from pointshift.datasets.listing import Listed, Listing
 from pointshift.datasets.preparation import Preparation
 from pointshift.datasets.store import Item, write_set
 from pointshift.errors import PointshiftError, require
