@@ -70,7 +70,7 @@ def shards(labels):
     return {"train0.h5": content, "test0.h5": content}
 
 
-@pytest.mark.parametrize("pattern", ["{kind}", "all/{kind}", "{kind}/{split}", "{split}/{kind}"])
+@pytest.mark.parametrize("pattern", ["{kind}", "dev/{kind}", "{kind}/{split}", "{split}/{kind}"])
 @pytest.mark.parametrize("kinds", [["bus", "car", "train"], ["Val", "bus", "test", "train"]])
 def test_a_class_may_have_the_name_of_a_split(tmp_path, pattern, kinds):
     expected = {
@@ -98,6 +98,15 @@ def test_splits_in_each_spelling_and_nesting(tmp_path, pattern, names):
     with pytest.warns(Notice, match=f"left out 6 files .*{names.split()[1]}"):
         found = found_in(write_zip(tmp_path / "a.zip", clouds(*folders)))
     assert found == (["a", "b"], {name: each for name, each in folders.items() if each[1]})
+
+
+@pytest.mark.parametrize("pattern", ["{kind}/{split}", "{split}/{kind}"])
+def test_one_known_split_beside_another_folder(tmp_path, pattern):
+    tests = {pattern.format(kind=kind, split="test"): (kind, "test") for kind in "ab"}
+    others = [pattern.format(kind=kind, split="rest") for kind in "ab"]
+    with pytest.warns(Notice, match="left out 6 files .* not named as a split"):
+        found = found_in(write_zip(tmp_path / "a.zip", clouds(*tests, *others)))
+    assert found == (["a", "b"], tests)
 
 
 SPLIT = clouds("b/train", "b/test", "c/train", "c/test", suffix=".csv")

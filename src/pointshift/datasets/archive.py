@@ -9,7 +9,6 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -122,9 +121,10 @@ class Archive:
             )
 
     def _open(self, name: str) -> IO[bytes]:
-        copy = self._on_disk.get(name)
-        start = partial(copy.open, "rb") if copy else self._member(name).open
+        start = self._member(name).open
         try:
+            if name in self._on_disk:
+                return self._on_disk[name].open("rb")
             if start and (stream := start()):
                 return stream
             problem = "is a link. Unpack the archive and give the folder"

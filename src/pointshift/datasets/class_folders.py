@@ -100,11 +100,16 @@ def _split_level(paths: list[PurePosixPath]) -> int | None:
     inner, outer = (
         {path.parts[level] for path in paths if len(path.parts) >= -level} for level in (-2, -3)
     )
-    shares = {}
-    for level, folders in ((-2, inner), (-3, outer)):
-        splits = [split for split in map(_split_of, folders) if split]
-        # With other names among them, it takes two splits, and classes above them if innermost.
-        mixed = len(set(splits)) > 1 and (level == -3 or len(outer) > 1)
-        if splits and (len(splits) == len(folders) or mixed):
-            shares[level] = len(splits) / len(folders)
-    return max(shares, key=shares.__getitem__, default=None)
+    shares = {-2: _share_of_splits(inner), -3: _share_of_splits(outer)}
+    kinds = set(map(_split_of, inner)) - {None}
+    # Among other names, innermost splits need classes above them, and to be more than one class.
+    if shares[-2] < 1 and (len(outer) < 2 or (len(kinds) < 2 and shares[-2] < 0.5)):
+        shares[-2] = 0
+    if len(outer) == 1 and min(outer).lower() not in SPLITS:  # It only wraps the dataset.
+        shares[-3] = 0
+    level = max(shares, key=shares.__getitem__)
+    return level if shares[level] else None
+
+
+def _share_of_splits(folders: set[str]) -> float:
+    return sum(_split_of(folder) is not None for folder in folders) / max(len(folders), 1)
