@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import requests
 from requests.adapters import HTTPAdapter
-from urllib3 import HTTPResponse, Retry
+from urllib3 import BaseHTTPResponse, HTTPResponse, Retry
 from urllib3.exceptions import HTTPError, MaxRetryError, ProtocolError
 
 from pointshift.files import atomic
@@ -20,11 +20,20 @@ class Failed(Exception):
     """This address will not give the file."""
 
 
+class _Announced(Retry):
+    """A pause can last minutes, so the user hears of it."""
+
+    def sleep(self, response: BaseHTTPResponse | None = None) -> None:
+        last = self.history[-1]
+        say(f"{last.url}: {last.error or f'HTTP {last.status}'}; trying again")
+        super().sleep(response)
+
+
 def fetch(url: str, partial: Path, attempts: int, timeout: float, wait: float) -> str:
     """Complete `partial` with the bytes as they are sent. Returns their Content-Encoding."""
     partial.touch()
     most = partial.stat().st_size
-    policy = Retry(
+    policy = _Announced(
         total=attempts - 1,
         status_forcelist=BUSY,
         raise_on_status=False,
@@ -51,7 +60,6 @@ def fetch(url: str, partial: Path, attempts: int, timeout: float, wait: float) -
                     drops = drops.increment("GET", url, error=error)
                 except MaxRetryError:
                     raise Failed(f"the transfer keeps breaking off: {error}") from None
-                say(f"{url}: the transfer broke off; trying again")
                 drops.sleep()
 
 
