@@ -1,12 +1,19 @@
 # `make` runs the demo and `make test` the tests. Both create .venv first if need be.
-# Pass settings as in: make CONFIG="preset=small source=my_shapes"
+# Pass settings as in: make CONFIG="preset=small source=my_shapes", and ask for one result as in:
+# make TARGET=mate_table_1
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
+# Where scripts/add-open3d puts the libraries that the system lacks.
+export LD_LIBRARY_PATH := $(CURDIR)/.venv/lib$(if $(LD_LIBRARY_PATH),:$(LD_LIBRARY_PATH))
 
-.PHONY: run test lint lock
+.PHONY: run test lint open3d generated lock
 
-run: .venv/ready
-	.venv/bin/snakemake --cores all --quiet rules $(if $(CONFIG),--config $(CONFIG))
+# Open3D is large, and only Poisson surfaces need it.
+POISSON := $(findstring paper,$(CONFIG) $(TARGET) $(shell grep '^preset:' params.yaml | cut -d'#' -f1))
+POISSON += $(findstring poisson,$(CONFIG))
+
+run: .venv/ready $(if $(strip $(POISSON)),open3d)
+	.venv/bin/snakemake $(TARGET) --cores all --quiet rules $(if $(CONFIG),--config $(CONFIG))
 
 test: .venv/ready
 	.venv/bin/pytest --numprocesses 2 --dist loadfile
@@ -18,14 +25,25 @@ lint: .venv/ready
 	.venv/bin/snakefmt --check Snakefile workflow
 	.venv/bin/lint-imports
 
+open3d: .venv/open3d
+
+# After an edit of the package: the shipped code's hashes, the golden outputs and the schema.
+generated: .venv/ready
+	.venv/bin/python tests/golden.py
+	.venv/bin/python -m pointshift.settings.schema > workflow/schemas/params.schema.yaml
+
 .venv/ready: envs/lock.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet --requirement envs/lock.txt
 	.venv/bin/pip install --quiet --no-deps --editable .
 	touch $@
 
-# Writes the lock from .venv. torch brings its own GPU libraries and its own version of Triton.
+.venv/open3d: envs/open3d.txt | .venv/ready
+	scripts/add-open3d .venv
+	touch $@
+
+# Writes the lock from a .venv without Open3D. torch brings its own GPU libraries and Triton.
 lock:
 	.venv/bin/pip freeze --exclude-editable | sed -E 's/\+cpu$$//' \
-	    | grep -viE '^(nvidia|cuda|triton|open3d)' > envs/lock.txt
+	    | grep -viE '^(nvidia|cuda|triton)' > envs/lock.txt
 	echo 'triton; sys_platform == "linux"' >> envs/lock.txt
