@@ -2,7 +2,8 @@
 # The chosen preset is laid over this top level, and `--config KEY=VALUE` over both.
 version: 1
 
-preset: demo            # demo, smoke, small or paper
+preset: demo            # demo, smoke, small, medium or paper
+name: null              # of a study, which gets results/<name>/; by default the preset's
 source: null            # your own archive or folder, in place of the preset's datasets
 split: test             # or validation, on which settings are to be chosen
 seeds: [0]              # each has its own training, corruptions and stream
@@ -23,9 +24,13 @@ datasets: {}
 #   flip: {module: examples/flip.py, options: {weight: 0.5}, experiments: [main, leaderboard]}
 methods: {}
 
+# Your own claims, which the report judges beside the papers':
+#   flip-helps: {says: Flipping helps, experiment: main, row: flip, against: source, above: 0}
+claims: {}
+
 # Keep a checkpoint or a corrupted set across an edit of the code. `pointshift plan` names the jobs.
 # Presets may share a dataset's name, so put this and `rerun` under the preset that you mean.
-#   train/shapes/joint/0: store/checkpoints/joint-0123456789abcdef.safetensors
+#   train/shapes/joint/0: store/checkpoints/shapes/joint-seed0-0123456789abcdef.safetensors
 pins: {}
 
 # Force jobs, and all that follows them, by giving them a new number:
@@ -53,12 +58,14 @@ sources:
       - url: https://github.com/ma-xu/pointMLP-pytorch/releases/download/Modenet40_dataset/modelnet40_ply_hdf5_2048.zip
     checksum: sha256:f01b8189281fae5790e39deb9f3eca86e446b771bdc665c6ad05f28d039b20e7
     bytes: 435335111
+    formats: []         # the readers of cloud files that it needs
   modelnet40_points:
     file: modelnet40_normal_resampled.tar.gz
     mirrors:
       - url: https://huggingface.co/datasets/Pointcept/modelnet40_normal_resampled-compressed/resolve/main/modelnet40_normal_resampled.tar.gz
         checksum: md5:46ed374f8ef5f7504ec4870298772ac2
       - url: https://shapenet.cs.stanford.edu/media/modelnet40_normal_resampled.zip
+    formats: [.txt]
     about_gb: 2         # a guess, for the plan
     unpacked_gb: 7.1    # needed only while it is prepared
   modelnet40_meshes:
@@ -67,6 +74,7 @@ sources:
       - url: https://modelnet.cs.princeton.edu/ModelNet40.zip
     checksum: sha256:42dc3e656932e387f554e25a4eb2cc0e1a1bd3ab54606e2a9eae444c60e536ac
     bytes: 2039180837
+    formats: [.off]
     unpacked_gb: 2
   modelnet40_c:
     file: modelnet40_c.zip
@@ -78,6 +86,7 @@ sources:
     file: shapenetcorev2_hdf5_2048.zip
     mirrors:
       - url: https://cloud.tsinghua.edu.cn/f/06a3c383dc474179b97d/?dl=1
+    formats: []
     about_gb: 0.98
     unpacked_gb: 1.3
     terms: https://shapenet.org/terms
@@ -87,6 +96,7 @@ sources:
       - url: https://hkust-vgd.ust.hk/scanobjectnn/h5_files.zip
     checksum: md5:36876af479f9ad39abad5ebcd89038dd
     bytes: 13099259542
+    formats: []
     terms: https://forms.gle/ZZRnnmaUdwfRucoy7
   point_mae:
     file: pretrain.pth
@@ -200,7 +210,13 @@ experiments:
       - restore
     protocol: {short_clouds: keep, batch_size: 32}
     timing: batch
-    compare: layer-norm
+  augmentation:
+    title: Training as MATE's code does, and as its text says
+    methods: [source, joint, mate-online]
+    recipes:
+      code: {}
+      text: {training: {all: {augment: true}}}
+    severities: [5]
   streams:
     title: Realistic streams
     view: streams
@@ -291,6 +307,7 @@ presets:
     options:
       mate-online: {views: 8, lr: 1.0e-4}
       mate-standard: {views: 8}
+      dua: {views: 16}
       ttt-rot: {views: 4}
     clouds: 512
     subsets: {mate-standard: 24, ttt-rot: 128}
@@ -298,6 +315,50 @@ presets:
     timing: {seconds: 1}
     experiments:
       stride: {sweep: {stride: [1, 2, 5, 10, 25, 50, 100, 250]}}
+
+  medium:
+    about: real shapes and half the papers' width and depth, with their recipe, on a CPU
+    datasets:
+      modelnet40: {title: ModelNet40, source: modelnet40_hdf5, sizes: {train: 9840, test: 2468}}
+    network: {width: 192, depth: 6, heads: 4, decoder_depth: 2, embed_width: 64}
+    training:
+      all: {warmup_epochs: 1, lr: 1.0e-3, batch_size: 64, augment: false, embed: visible}
+      source: {epochs: 8}   # It sees nine times as many patches in an epoch.
+      joint: {epochs: 40}
+      rotation: {epochs: 4}
+    options:
+      mate-online: {views: 8}
+      mate-standard: {views: 8}
+      dua: {views: 8}
+      ttt-rot: {views: 4}
+    clouds: 512
+    subsets: {mate-standard: 16, dua: 128}
+    run: [main, layer-norm, scale]
+    experiments:
+      main: {methods: [source, joint, dua, mate-standard, mate-online]}
+      layer-norm: {methods: [source, batch-norm, {method: tent, episodic: true}, ln-tta], timing: null}
+      scale:
+        title: How much is scale?
+        view: scale
+        methods: [source, joint, batch-norm, ln-tta, mate-online]
+        differences: [[mate-online, joint], [mate-online, source], [ln-tta, batch-norm]]
+        severities: [5]
+        recipes: &rungs   # Each doubles the width and the epochs. The top one is this preset's own.
+          width-48:
+            network: {width: 48, heads: 1, embed_width: 16}
+            training: {source: {epochs: 2}, joint: {epochs: 10}}
+          width-96:
+            network: {width: 96, heads: 2, embed_width: 32}
+            training: {source: {epochs: 4}, joint: {epochs: 20}}
+          width-192: {}
+      scale-rate:   # Run it with split=validation.
+        title: MATE's rate at each size
+        view: sweep
+        methods: [mate-online]
+        sweep: {lr: [1.0e-5, 5.0e-5, 2.5e-4]}
+        recipes: *rungs
+        corruptions: [uniform, impulse, rotation, lidar]
+        severities: [5]
 
   paper:
     about: both papers at full size, on a GPU
@@ -309,6 +370,10 @@ presets:
         source: modelnet40_points
         corrupted: modelnet40_c
         pairs_source: modelnet40_meshes
+        classes: [airplane, bathtub, bed, bench, bookshelf, bottle, bowl, car, chair, cone, cup,
+                  curtain, desk, door, dresser, flower_pot, glass_box, guitar, keyboard, lamp,
+                  laptop, mantel, monitor, night_stand, person, piano, plant, radio, range_hood,
+                  sink, sofa, stairs, stool, table, tent, toilet, tv_stand, vase, wardrobe, xbox]
         sizes: {train: 9843, test: 2468}
         validation: 0
         shards: 2
@@ -362,14 +427,10 @@ presets:
           ln-tta: {gain: simple}
     network: {width: 384, depth: 12, heads: 6, decoder_depth: 4, points: 1024, patches: 64, patch_size: 32}
     training:
-      all: {warmup_epochs: 10, weight_decay: 0.05, augment: true, embed: all}
+      all: {warmup_epochs: 10, weight_decay: 0.05, augment: false, embed: all}
       joint: {mask_ratio: 0.9, reconstruction_weight: 1}
       rotation: {lr: 1.0e-3, batch_size: 25, network: {patches: 64}}
       reconstruction: {mask_ratio: 0.6}
-    options:
-      dua: {stochastic: true}
-      tent: {stochastic: true}
-      svwa: {stochastic: true}
     corruptions_per_job: 4
     run: [main, mask-ratio, views, decoder, pairs, stride, steps, reconstructions, layer-norm,
           batch-size, marginals, leaderboard]
@@ -389,7 +450,18 @@ presets:
       stride: {datasets: [shapenet, modelnet40], protocol: {short_clouds: repeat}}
       steps: {datasets: [modelnet40], protocol: {short_clouds: repeat}}
       reconstructions: {datasets: [modelnet40], protocol: {short_clouds: repeat}}
-      layer-norm: {protocol: {short_clouds: origin}}
-      batch-size: {datasets: [shapenet], protocol: {short_clouds: origin}}
+      augmentation: {datasets: [modelnet40], protocol: {short_clouds: repeat}}
+      layer-norm:   # Each method runs as it did for the published figure that it stands beside.
+        methods: [source, dua, t3a, batch-norm, {method: tent, episodic: true}, tent, ln-tta,
+                  {method: ln-tta, batch_norm: stored}, purge-gate, purge-gate-source-free, svwa]
+        protocol: {short_clouds: origin}
+        options:
+          tent: {stochastic: true}
+          t3a: {supports: 1000000, batch_norm: batch, stochastic: true, stream: continual}
+          svwa: {view_points: 512, chained: true, stochastic: true}
+      batch-size:
+        datasets: [shapenet]
+        protocol: {short_clouds: origin}
+        options: {tent: {stochastic: true}}
       marginals: {datasets: [modelnet40]}
       leaderboard: {subsets: {mate-standard: 500}}

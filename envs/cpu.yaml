@@ -1,5 +1,5 @@
 # What the jobs need on a CPU. The workflow brings pointshift's own code along.
-# For `surface: poisson`, add open3d under pip; for LAS files, laspy[lazrs].
+# For LAS files, add laspy[lazrs] under pip.
 channels:
   - conda-forge
 dependencies:
@@ -7,14 +7,22 @@ dependencies:
   - pytorch-cpu=2.13
   - pip
   - pip:
+      - charset-normalizer==3.5.3
       - embreex==4.4.0.post1
       - h5py==3.16.0
       - Jinja2==3.1.6
       - matplotlib==3.11.2
       - numba==0.68.1
       - numpy==2.4.6
+      - pandas==3.1.2
+      - pydantic==2.14.4
+      - python-neo-lzf==0.3.5
       - PyYAML==6.0.5
+      - requests==2.34.2
       - rich==15.0.0
       - safetensors==0.8.0
       - scipy==1.17.1
+      - tabulate==0.10.0
+      - tqdm==4.70.2
       - typer==0.29.5
+      - urllib3==2.8.1

@@ -1,4 +1,6 @@
 import os
+import sys
+import warnings
 from pathlib import Path
 
 # Tests run side by side, and so do the jobs that they start.
@@ -7,11 +9,14 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 import pytest
 import torch
 from hypothesis import settings
-from support import CLASSES, TINY, lively
+from support import CLASSES, TINY, lively, run
 
 import pointshift as ps
-from pointshift.datasets.corrupted import Damage, write_corrupted
-from pointshift.datasets.prepare import Preparation, prepare
+from pointshift.cli import main
+from pointshift.datasets.corrupted import write_corrupted
+from pointshift.datasets.damage import Damage
+from pointshift.datasets.preparation import Preparation
+from pointshift.datasets.prepare import prepare
 from pointshift.datasets.store import CloudSet
 from pointshift.evaluation.workloads import sample_clouds
 from pointshift.training.loop import train
@@ -28,6 +33,15 @@ def shared():
     if not folder.is_dir():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{folder} is absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def surface():
+    """`poisson` where Open3D is installed, as it must be in CI."""
+    if run(sys.executable, "-c", "import open3d", status=None).returncode == 0:
+        return "poisson"
+    assert os.environ.get("CI") != "true", "Open3D is absent"
+    return "points"
 
 
 @pytest.fixture(scope="session")
@@ -62,3 +76,20 @@ def checkpoint(clean):
     )
     ps.save(train(CloudSet(clean, "train"), TINY, recipe), path := clean.with_name("m.safetensors"))
     return path
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """The command line, in this process: starting one for each case would be slow."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+
+    def call(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["pointshift", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped, warnings.catch_warnings(action="always"):
+            main()
+        printed = capsys.readouterr()
+        assert (stopped.value.code or 0) == status, printed.err
+        return printed
+
+    return call

@@ -24,7 +24,7 @@ from pointshift.evaluation.workloads import sample_clouds, untrained
 from pointshift.geometry.frames import from_y_up
 from pointshift.network.config import Architecture
 from pointshift.network.released import released_name
-from pointshift.pipeline.settings import merged
+from pointshift.settings.yaml_text import merged
 
 ROOT = Path(__file__).parents[1]
 CLASSES = ["airplane", "bowl", "chair", "table"]

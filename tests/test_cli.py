@@ -2,7 +2,6 @@ import csv
 import io
 import json
 import re
-import sys
 import tomllib
 
 import numpy as np
@@ -11,29 +10,10 @@ import yaml
 from support import CLASSES, ROOT, off_text, shard
 
 import pointshift as ps
-from pointshift.cli import folder, main
+from pointshift.cli import folder
 from pointshift.datasets.store import CloudSet
 from pointshift.formats.write import write_cloud
 from pointshift.geometry.frames import from_y_up
-
-pytestmark = pytest.mark.filterwarnings("always::pointshift.errors.Notice")
-
-
-@pytest.fixture
-def cli(capsys, monkeypatch, tmp_path):
-    """The command line, in this process: starting one for each case would be slow."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("signal.signal", lambda *_: None)
-
-    def call(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["pointshift", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        printed = capsys.readouterr()
-        assert stopped.value.code == status, printed.err
-        return printed
-
-    return call
 
 
 def rows(printed):
@@ -53,6 +33,7 @@ def test_predict_meshes_with_z_up(cli, checkpoint, tmp_path):
         )
 
     assert accuracy("--up", "z") > 0.85 > accuracy()
+    assert "Taking y for up, as in the training files" in cli("predict", checkpoint, "scans").err
     assert accuracy("--up", "z", "--method", "batch-norm") > 0.85
 
 
@@ -121,7 +102,7 @@ def test_corrupt_keeps_the_files_own_frame(cli, tmp_path):
 
 
 def test_train_and_evaluate(cli, clean):
-    trained = cli("train", clean, "--preset", "smoke", "--epochs", 30, "--out", "m/a.safetensors")
+    trained = cli("train", clean, "--preset", "smoke", "--epochs", 90, "--out", "m/a.safetensors")
     assert "% on 8 validation clouds" in trained.err
     scores = rows(
         cli("evaluate", "m/a.safetensors", clean, "-c", "clean", "-c", "shear", "-c", "uniform")
@@ -176,7 +157,11 @@ def test_the_wheel_carries_what_init_copies():
     assert build["targets"]["wheel"]["force-include"].keys() == set(folder.TEMPLATE)
 
 
-@pytest.mark.parametrize("name", ["cpu", "cuda"])
+@pytest.mark.parametrize("name", ["cpu", "cuda", "poisson"])
 def test_conda_environments_follow_the_lock(name):
     pins = yaml.safe_load((ROOT / f"envs/{name}.yaml").read_text())["dependencies"][-1]["pip"]
-    assert set(pins) <= set((ROOT / "envs/lock.txt").read_text().splitlines())
+    assert set(pins) <= {
+        line.partition(";")[0]
+        for file in ("lock.txt", "open3d.txt")
+        for line in (ROOT / "envs" / file).read_text().splitlines()
+    }

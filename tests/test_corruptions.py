@@ -119,8 +119,9 @@ def test_lidar_points_lie_on_lines_one_degree_apart():
     assert len(set(steps.round())) > 15
 
 
-def test_poisson_scans_are_repeatable():
-    pytest.importorskip("open3d", reason="Open3D is an optional extra", exc_type=ImportError)
+def test_poisson_scans_are_repeatable(surface):
+    if surface != "poisson":
+        pytest.skip("Open3D is absent: `make open3d` adds it")
     cloud = ellipsoid(0, 2048)
     scans_ = [ps.corrupt(cloud, "occlusion", surface="poisson") for _ in range(2)]
     assert scans_[0].shape == (2048, 3)

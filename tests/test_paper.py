@@ -1,5 +1,6 @@
 """The paper preset's own rules, from download to report, on miniature archives over loopback."""
 
+import contextlib
 import csv
 import hashlib
 import io
@@ -16,6 +17,7 @@ from support import (
     TINY,
     as_released,
     edit_params,
+    environment,
     jobs_in,
     lively,
     off_text,
@@ -26,6 +28,8 @@ from support import (
 )
 
 from pointshift.evaluation.workloads import sample_clouds
+from pointshift.pipeline.targets import pieces
+from pointshift.settings.loading import load_settings
 
 SIZE = replace(TINY, depth=1, decoder_depth=1, patch_size=32, points=128)
 USED = ["uniform", "lidar", "clean"]
@@ -88,7 +92,7 @@ def build_archives(host, lists):
     )
 
 
-def shrink(folder, host, address):
+def shrink(folder, host, address, surface):
     document = yaml.safe_load((folder / "params.yaml").read_text())
     for source in document["sources"].values():
         if (file := host / source["file"]).exists():
@@ -101,12 +105,12 @@ def shrink(folder, host, address):
     paper = document["presets"]["paper"]
     for dataset in paper["datasets"].values():
         dataset["training"]["all"]["epochs"] = 1
-        dataset.update(sizes=None, surface="points", shards=1, points=700)
+        dataset.update(sizes=None, surface=surface, shards=1, points=700)
     paper["network"] = {
         key: value for key, value in asdict(SIZE).items() if key not in ("classes", "turns")
     }
     paper["training"]["rotation"]["network"]["patches"] = SIZE.patches
-    paper["options"] |= {"mate-standard": {"steps": 2, "views": 2}, "ttt-rot": {"views": 2}}
+    paper["options"] = {"mate-standard": {"steps": 2, "views": 2}, "ttt-rot": {"views": 2}}
     paper.update(corruptions_per_job=16, timing={"seconds": 0.01}, device="cpu")
     paper["resources"] = {
         rule: {"threads": 1, "mem_mb": 1000} for rule in ("corrupt", "train", "evaluate")
@@ -124,13 +128,15 @@ def shrink(folder, host, address):
     for name, methods in {
         "main": ["source", "mate-online"],
         "pairs": ["ttt-rot"],
-        "layer-norm": ["source", {"method": "tent", "episodic": True}],
+        "augmentation": ["source"],
         "batch-size": ["ln-tta"],
         "leaderboard": ["source", "purge-gate"],
         "streams": ["batch-norm"],
         "restore": ["restore"],
     }.items():
         experiments[name]["methods"] = methods
+    rows = ["source", {"method": "tent", "episodic": True}, "t3a"]
+    paper["experiments"]["layer-norm"]["methods"] = rows
     experiments["marginals"]["grid"] = [8, 16]
     experiments["streams"]["streams"] = [{"stream": "mixed"}, {"batch_size": 1}]
     experiments["leaderboard"].update(datasets=["scanobjectnn"], severities=[4, 5])
@@ -139,7 +145,7 @@ def shrink(folder, host, address):
     (folder / "params.yaml").write_text(yaml.safe_dump(document, sort_keys=False))
 
 
-def test_from_download_to_report(shared, tmp_path):
+def test_from_download_to_report(shared, surface, tmp_path):
     host, folder, weights = (tmp_path / name for name in ("host", "folder", "weights"))
     host.mkdir(), weights.mkdir()
     build_archives(host, shared / "data/lists")
@@ -160,7 +166,7 @@ def test_from_download_to_report(shared, tmp_path):
         f"cache={tmp_path / 'cache'}",
     )
     with serving(files_of(host)) as address:
-        shrink(folder, host, address)
+        shrink(folder, host, address, surface)
         refused = run(*command, cwd=folder, status=2).text
         assert "add shapenet to `accept_terms`" in refused and "add scanobjectnn" in refused
         assert not (tmp_path / "cache").exists()
@@ -181,6 +187,9 @@ def test_from_download_to_report(shared, tmp_path):
     made = {file.name for kind in ("tables", "figures") for file in (results / kind).iterdir()}
     for experiment in yaml.safe_load((folder / "params.yaml").read_text())["experiments"]:
         assert any(name.startswith(f"{experiment}-") for name in made), experiment
+    with contextlib.chdir(folder):  # Each can be asked for by its name.
+        known = pieces(load_settings(overrides={"preset": "paper"}))
+    assert {f"{f.parent.name}/{f.stem}" for f in results.glob("*/*")} <= known.keys()
     assert {"main-shapenet-published.tex", "leaderboard-scanobjectnn-severity.pdf"} <= made
     rows = list(csv.DictReader((results / "accuracy.csv").open()))
     assert {(r["dataset"], r["samples"]) for r in rows if r["experiment"] == "main"} == {
@@ -193,6 +202,15 @@ def test_from_download_to_report(shared, tmp_path):
     )[:3]
     assert float(published["uniform"]) == 66.6
     assert float(gap["uniform"]) == pytest.approx(float(ours["uniform"]) - 66.6, abs=0.11)
+    gaps = list(csv.DictReader((results / "tables/published-gaps.csv").open()))
+    sizes = [abs(float(each["gap"])) for each in gaps if each["gap"]]
+    assert len(gaps) == 416 and len(sizes) >= 8 and sizes == sorted(sizes, reverse=True)
+    assert gaps[-1]["ours"] == "not run"
+    claims = {
+        (r["claim"], r["dataset"]): r for r in csv.DictReader((results / "claims.csv").open())
+    }
+    assert claims["online-beats-source", "shapenet"]["published"] == "11.5"
+    assert claims["online-beats-source", "shapenet"]["verdict"] != "not run"
     page = (results / "report.html").read_text()
     for phrase in (
         "ShapeNet-C (regenerated)",
@@ -210,6 +228,33 @@ def files_of(folder):
             super().__init__(*given, directory=folder)
 
     return Handler
+
+
+def test_a_gpu_that_torch_cannot_use_is_refused_before_any_download(tmp_path):
+    run("pointshift", "init", tmp_path)
+    (smi := tmp_path / "bin/nvidia-smi").parent.mkdir()
+    smi.write_text("#!/bin/sh\necho '0, NVIDIA H100'\n"), smi.chmod(0o755)
+    # No machine has a GPU of this number, so torch fails on any.
+    env = environment(CUDA_VISIBLE_DEVICES="99")
+    env["PATH"] = f"{smi.parent}:{env['PATH']}"
+    asked = []
+
+    class Host(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_error(404)
+
+    with serving(Host) as address:
+        names = yaml.safe_load((tmp_path / "params.yaml").read_text())["sources"]
+        edit_params(
+            tmp_path, {"sources": {name: {"mirrors": [{"url": address}]} for name in names}}
+        )
+        command = "snakemake", "--cores", "all", "--quiet", "rules", "mate_table_1"
+        text = run(
+            *command, "--config", "preset=paper", "cache=cache", cwd=tmp_path, env=env, status=2
+        ).text
+    assert "A GPU that torch can use" in text and "driver 580" in text
+    assert not asked and not (tmp_path / "cache").exists()
 
 
 def test_a_dry_run_plans_the_real_thing_and_only_warns(tmp_path):

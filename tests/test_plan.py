@@ -6,20 +6,25 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import yaml
 from support import ROOT, off_text, run, write_zip
 
 from pointshift import machine
-from pointshift.errors import PointshiftError
+from pointshift.datasets.damage import Damage
+from pointshift.errors import Notice, PointshiftError
 from pointshift.network.config import Architecture
-from pointshift.pipeline import needs
+from pointshift.pipeline import needs, revisions
 from pointshift.pipeline.code import meaning
-from pointshift.pipeline.jobs import key_of
-from pointshift.pipeline.plan import make_plan
-from pointshift.pipeline.settings import PARAMS, load_settings
+from pointshift.pipeline.command_line import merged_arguments
+from pointshift.pipeline.keys import key_of
+from pointshift.pipeline.plan import Plan
 from pointshift.pipeline.staleness import reasons
+from pointshift.pipeline.targets import NUMBERED, numbered_files
+from pointshift.settings.loading import PARAMS, load_settings
 from pointshift.training.recipe import Recipe
 
 
@@ -32,18 +37,22 @@ def folder(tmp_path, monkeypatch):
 
 
 def plan(preset="smoke", **overrides):
-    return make_plan(load_settings(PARAMS, {"preset": preset} | overrides))
-
-
-def outputs(made):
-    return {job.output: job for job in made.needed()}
+    made = Plan(load_settings(PARAMS, {"preset": preset} | overrides))
+    made.needed()
+    return made
 
 
 def changed(**overrides):
-    before = outputs(plan())
-    return Counter(
-        job.rule for output, job in outputs(plan(**overrides)).items() if output not in before
-    )
+    before = {job.key for job in plan().needed()}
+    return Counter(job.task for job in plan(**overrides).needed() if job.key not in before)
+
+
+def orders_of(made, experiment, dataset, method):
+    parts = made.report.order.runs.parts
+    [part] = [
+        each for each in parts if (each.experiment, each.dataset.name) == (experiment, dataset)
+    ]
+    return [made.graph.jobs[row.runs[0][0].key].order for row in part.rows if row.method == method]
 
 
 def test_planning_imports_no_torch():
@@ -53,7 +62,7 @@ def test_planning_imports_no_torch():
 
 def test_the_paper_preset_has_the_papers_settings():
     made = plan("paper")
-    jobs = {job.name: job for job in made.needed()}
+    jobs = {job.name: job.order for job in made.needed()}
     for dataset, epochs, lr, batch, turned, patches in (
         ("modelnet40", 300, 1e-3, 250, 25, 64),
         ("shapenet", 300, 1e-3, 128, 25, 64),
@@ -62,27 +71,16 @@ def test_the_paper_preset_has_the_papers_settings():
         joint, rotation = (jobs[f"train/{dataset}/{each}/0"] for each in ("joint", "rotation"))
         expected = Recipe(
             "joint", epochs=epochs, warmup_epochs=10, lr=lr, weight_decay=0.05, batch_size=batch,
-            mask_ratio=0.9, reconstruction_weight=1, embed="all", augment=True,
+            mask_ratio=0.9, reconstruction_weight=1, embed="all", augment=False,
         )  # fmt: skip
-        assert Recipe("joint", **joint.settings["recipe"]) == expected
-        assert Architecture(**joint.settings["network"]) == Architecture(patches=patches)
-        assert ("start" in joint.inputs) == (dataset == "scanobjectnn")
-        recipe = rotation.settings["recipe"]
-        assert (recipe["lr"], recipe["batch_size"], rotation.settings["network"]["patches"]) == (
-            1e-3,
-            turned,
-            64,
-        )
-        assert jobs[f"prepare/{dataset}/clean"].settings["how"]["validation"] == 0
+        assert (joint.recipe, joint.architecture) == (expected, Architecture(patches=patches))
+        assert bool(joint.start) == (dataset == "scanobjectnn")
+        recipe = rotation.recipe
+        assert (recipe.lr, recipe.batch_size, rotation.architecture.patches) == (1e-3, turned, 64)
+        assert jobs[f"prepare/{dataset}/clean"].how.validation == 0
 
-    def options(experiment, dataset, method):
-        [part] = [
-            p
-            for p in made.report.settings["parts"]
-            if (p["name"], p["dataset"]) == (experiment, dataset)
-        ]
-        rows = [row for row in part["rows"] if row["method"] == method]
-        return [made.graph.jobs[row["runs"]["0"][0]].settings["options"] for row in rows]
+    def options(*row):
+        return [order.method.options for order in orders_of(made, *row)]
 
     mate = {
         "views": 48,
@@ -115,22 +113,61 @@ def test_the_paper_preset_has_the_papers_settings():
         ("batch-size", "shapenet", "tent", "batch_size", [2, 4, 8, 16, 32]),
     ):
         assert [each[option] for each in options(experiment, dataset, method)] == values
-    damage = jobs["corrupt/shapenet/test/lidar-5/0"].settings["damage"]
-    assert damage == {"points": 2048, "surface": "poisson", "scan_frame": "released", "seed": 0}
+    assert jobs["corrupt/shapenet/test/lidar-5/0"].damage == Damage(2048, 0, "poisson", "released")
+
+
+def test_a_papers_quirks_stay_in_its_own_experiments():
+    made = plan("paper", add=["augmentation"])
+    for method, quirks in {
+        "tent": {"stochastic": True},
+        "t3a": {"stochastic": True, "batch_norm": "batch", "supports": 10**6},
+        "svwa": {"stochastic": True, "chained": True, "view_points": 512},
+    }.items():
+        theirs, ours = (
+            orders_of(made, e, "shapenet", method)[-1] for e in ("layer-norm", "leaderboard")
+        )
+        assert theirs.method.options.items() >= quirks.items()
+        assert not ours.method.options.items() & quirks.items()
+        assert (theirs.stream.stream == "continual") == (method == "t3a")
+    [dua] = orders_of(made, "main", "modelnet40", "dua")
+    assert (dua.method.options["mask_ratio"], dua.method.options["stochastic"]) == (0, True)
+    code, text = orders_of(made, "augmentation", "modelnet40", "joint")
+    assert code == orders_of(made, "main", "modelnet40", "joint")[0]
+    recipes = [made.graph.jobs[each.checkpoint.key].order.recipe for each in (code, text)]
+    assert recipes[1] == replace(recipes[0], augment=True) != recipes[0]
 
 
 def test_identical_runs_are_planned_once():
-    parts = plan("paper").report.settings["parts"]
-    uses = Counter(
-        row["runs"]["0"][0] for p in parts for row in p["rows"] if row["method"] == "mate-online"
-    )
+    parts = plan("paper").report.order.runs.parts
+    uses = Counter(row.runs[0][0] for p in parts for row in p.rows if row.method == "mate-online")
     assert max(uses.values()) == 5
+
+
+def test_demo_has_both_rows_of_every_claim():
+    manifest = plan("demo").report.order.runs
+    rows = [(p.experiment, row.method, row.listed) for p in manifest.parts for row in p.rows]
+    named = [row for claim in manifest.claims for row in (*claim.rows, claim.against)]
+    assert len(manifest.claims) == 18
+    assert [row for row in named if (row.experiment, row.method, row.listed) not in rows] == []
+
+
+def test_the_top_rung_of_scale_is_medium_itself():
+    made = plan("medium")
+    for method in ("source", "mate-online"):
+        assert orders_of(made, "scale", "modelnet40", method)[2:] == orders_of(
+            made, "main", "modelnet40", method
+        )
+    trained = [job.order for job in made.needed() if job.task == "train"]
+    assert sorted((o.architecture.width, o.recipe.epochs) for o in trained) == [
+        (48, 2), (48, 10), (96, 4), (96, 20), (192, 8), (192, 40)
+    ]  # fmt: skip
 
 
 def test_paper_lists_all_that_is_missing(monkeypatch):
     monkeypatch.setattr(needs, "_imports", lambda _: False)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: type("Usage", (), {"free": 10**9}))
-    found = [re.match(r"[\w ]+", each)[0] for each in needs.missing(plan("paper"))]
+    made = plan("paper")
+    found = [re.match(r"[\w ]+", each)[0] for each in needs.missing(made.settings, made.pending())]
     assert found == [
         "A GPU",
         "The terms of shapenet",
@@ -138,7 +175,98 @@ def test_paper_lists_all_that_is_missing(monkeypatch):
         "Open3D",
         "Disk",
     ]
-    assert len(needs.missing(plan("paper", accept_terms=["shapenet"]), on_cluster=True)) == 3
+    made = plan("paper", accept_terms=["shapenet"])
+    assert len(needs.missing(made.settings, made.pending(), on_cluster=True)) == 3
+    assert {job.device for job in made.pending()} == {"cuda"}  # A job never falls back either.
+
+
+@pytest.mark.parametrize(("fault", "name"), [(None, "H100"), ("old", machine.processor_name())])
+def test_timings_are_keyed_by_the_device_that_is_really_used(monkeypatch, fault, name):
+    monkeypatch.setattr(machine, "gpus", lambda: {"0": "H100"})
+    monkeypatch.setattr(machine, "gpu_fault", lambda: fault)
+    assert {j.order.device_name for j in plan("small").needed() if j.task == "measure"} == {name}
+
+
+def test_table_1_from_released_weights_needs_one_download_and_no_training(cli):
+    Path("weights").mkdir()
+    for kind in ("jt", "src_only"):
+        Path(f"weights/modelnet_{kind}.pth").write_text(kind)
+    rows = "experiments.main.methods=[source, joint, dua, mate-standard, mate-online]"
+    text = cli(
+        "plan", "mate_table_1", "--preset", "paper", "-C", "released_weights=weights", rows
+    ).out
+    assert re.findall(r"^Download: ([^,]+)", text, re.MULTILINE) == ["modelnet40_c.zip"]
+    rules = set(re.findall(r"^(\w+) +\d+ +\d+$", text, re.MULTILINE))
+    assert rules == {"download", "convert", "import_arrays", "evaluate", "report"}
+    assert "Compute: 0 training clouds" in text and "terms" not in text and "Open3D" not in text
+
+
+@pytest.mark.parametrize("preset", ["paper", "demo"])
+def test_each_of_the_papers_numbers_is_a_rule_for_one_experiment(preset):
+    made = Plan(load_settings(PARAMS, {"preset": preset}))
+    rules = re.findall(
+        r'rule (\w+):\n.*\n.*\n.*"\1"', (ROOT / "workflow/rules/papers.smk").read_text()
+    )
+    assert rules == list(NUMBERED)
+    for name, number in NUMBERED.items():
+        for file in numbered_files(made.settings, name):
+            [part] = made.report_for(file).order.runs.parts
+            assert part.experiment == number.experiment
+            assert preset == "demo" or number.dataset in (None, part.dataset.name)
+
+
+@pytest.mark.parametrize(
+    ("target", "message"),
+    [
+        ("results/small/tables/main-modelnet4.tex", "Did you mean 'tables/main-modelnet40.tex'"),
+        ("results/small/tables/main-modelnet40.pdf", "unknown result"),
+        ("results/mine/tables/main-shapes.csv", "these settings write to results/demo"),
+        ("mate_table_7", "Did you mean 'mate_table_"),
+    ],
+)
+def test_a_mistaken_target(cli, target, message):
+    assert message in cli("plan", target, status=2).err
+
+
+def test_a_file_chooses_its_preset_and_need_not_be_among_its_experiments(cli):
+    text = cli("plan", "results/small/figures/views-modelnet40.pdf", "--jobs").out
+    assert text.startswith("Preset small") and re.findall("^train/[^:]+", text, re.M) == [
+        "train/modelnet40/joint/0"
+    ]
+
+
+def test_snakemakes_arguments_are_merged():
+    assert merged_arguments(["-c", "2", "--config", "a=1", "b={c: 1}", "-n"]) is None
+    given = [
+        "--config",
+        "split=validation",
+        "a.b=1e-5",
+        "-n",
+        "-C",
+        "a={c: [x]}",
+        "table",
+        "--",
+        "z",
+    ]
+    assert merged_arguments(given) == [
+        "table", "-n", "--config", 'split="validation"', 'a={"b": 1e-05, "c": ["x"]}', "--", "z"
+    ]  # fmt: skip
+
+
+def test_prepare_depends_only_on_the_readers_that_it_uses(monkeypatch):
+    sources = {s: str(write_zip(Path(f"{s}.zip"), {f"a/b.{s}": "?"})) for s in ("off", "PLY")}
+
+    def keys():
+        own = [plan(source=each) for each in sources.values()]
+        firsts = [made.dataset(next(iter(made.settings.datasets))) for made in own]
+        return [
+            each.clean.key
+            for each in (*firsts, plan().dataset("shapes"), plan("small").dataset("modelnet40"))
+        ]
+
+    before = keys()
+    monkeypatch.setitem(revisions._shipped(), "pointshift.formats.ply", "before an edit")
+    assert [a == b for a, b in zip(keys(), before, strict=True)] == [True, False, True, True]
 
 
 def test_what_a_change_makes_stale():
@@ -160,18 +288,27 @@ def test_local_data_counts_by_content(tmp_path):
 
 def test_a_pin_keeps_a_checkpoint_and_the_plan_says_why_a_job_is_stale():
     old = next(job for job in plan().needed() if job.name == "train/shapes/joint/0")
-    old.code["pointshift.training.loop"] = "older"
-    old.record()
-    old.target.parent.mkdir(parents=True)
-    old.target.touch()
+    replace(old, code={"pointshift.training.loop": "older"}).record()
+    old.output.parent.mkdir(parents=True)
+    old.output.touch()
     edit = {"training": {"joint": {"epochs": 3}}}
-    [why] = reasons(job for job in plan(**edit).needed() if job.name == old.name).values()
+    Path("store/keys/cut.json").write_text(old.record_file.read_text()[:99])
+    with pytest.warns(Notice, match=r"cut\.json: is damaged"):
+        [why] = reasons(job for job in plan(**edit).needed() if job.name == old.name).values()
     assert (
         why
         == f"recipe.epochs: 30 → 3; the code of pointshift.training.loop changed (was {old.output})"
     )
-    assert changed(**edit, pins={old.name: old.output}) == {"report": 1}
-    assert plan(pins={old.name: old.output}).report.settings["pins"] == {old.name: old.target.name}
+    pins = {old.name: str(old.output)}
+    assert changed(**edit, pins=pins) == {"report": 1}
+    assert plan(pins=pins).report.order.runs.pins == {old.name: old.output.name}
+
+
+def test_a_renamed_dataset_keeps_its_outputs():
+    (clean := plan().needed()[0].output).parent.mkdir(parents=True)
+    clean.touch()
+    PARAMS.write_text(PARAMS.read_text().replace(" shapes:", " things:"))
+    assert plan().needed()[0].output == clean == Path(f"store/data/shapes/{clean.name}")
 
 
 def test_comments_docstrings_and_layout_are_not_code():
@@ -200,9 +337,9 @@ def test_comments_docstrings_and_layout_are_not_code():
     ],
 )
 def test_params_as_people_save_it(save):
-    before = load_settings(PARAMS, {"preset": "paper"})
+    before = load_settings(PARAMS, {"preset": "paper"}).model_dump()
     PARAMS.write_bytes(save(PARAMS.read_text()))
-    assert load_settings(PARAMS, {"preset": "paper"}) == before
+    assert load_settings(PARAMS, {"preset": "paper"}).model_dump() == before
 
 
 @pytest.mark.parametrize(
@@ -223,9 +360,9 @@ def test_broken_yaml(text, message):
     [
         ({"preset": "smal"}, "Did you mean 'small'"),
         ({"sorce": "x"}, "Did you mean 'source'"),
-        ({"training": {"joint": {"epoch": 1}}}, "in training.joint 'epoch'. Did you mean 'epochs'"),
+        ({"training": {"joint": {"epoch": 1}}}, "--config, training.joint.epoch: .* mean 'epochs'"),
         ({"training": {"jiont": {}}}, "Did you mean 'joint'"),
-        ({"network": {"width": "wide"}}, "network.width: 'wide' is not of type 'integer'"),
+        ({"network": {"width": "wide"}}, "network.width: should be a valid integer.* it is 'wide'"),
         ({"network": {"heads": 5}}, "5 heads do not divide"),
         ({"options": {"tent": {"episodc": True}}}, "Did you mean 'episodic'"),
         ({"experiments": {"main": {"methods": ["lntta"]}}}, "Did you mean 'ln-tta'"),
@@ -238,11 +375,72 @@ def test_broken_yaml(text, message):
         ({"source": "no/such.zip"}, "no/such.zip: no such file"),
         ({"methods": {"mine": {"module": "mine.py"}}}, "mine.py: no such file"),
         ({"rerun": {"train/shapes/jont/0": 1}}, "Did you mean 'train/shapes/joint/0'"),
+        ({"training": {"all": {"epochs": True}}}, "epochs: must be a number"),
+        ({"name": "../elsewhere"}, "name: should match"),
+        ({"datasets": {"mine": {"up": "z"}}}, "datasets.mine.source: is missing"),
+        ({"experiments": {"main": {"view": "scale"}}}, "no `recipes`"),
+        ({"claims": {"pairs": {"below": 0}}}, "claims.pairs: must have exactly one of"),
+        ({"claims": {"pairs": {"abve": 0}}}, "Did you mean 'above'"),
+        (
+            {
+                "claims": {
+                    "c": {
+                        "says": "",
+                        "experiment": "main",
+                        "row": "dau",
+                        "against": "source",
+                        "above": 0,
+                    }
+                }
+            },
+            "claims.c: .* Did you mean 'dua'",
+        ),
+        (
+            {"datasets": {name: {"source": "generated"} for name in ("parts v1.0", "Parts v1_0")}},
+            "would be named Parts_v1_0, like those of the dataset 'parts v1.0'",
+        ),
+        (
+            {"datasets": {"shapes-corruptions": {"source": "generated"}}, "add": ["leaderboard"]},
+            "leaderboard-shapes-corruptions would be the name of two results",
+        ),
     ],
 )
 def test_mistakes(overrides, message):
     with pytest.raises(PointshiftError, match=message):
         plan(**overrides)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "place", "nearest"),
+    [
+        (
+            "joint: {mask_ratio: 0.5}",
+            "joint: {mask_raito: 0.5}",
+            "presets.smoke.training.joint.mask_raito",
+            "mask_ratio",
+        ),
+        ("precision: tf32", "precison: tf32", "precison", "precision"),
+        (
+            "- url: https://modelnet.cs",
+            "- ulr: https://modelnet.cs",
+            "sources.modelnet40_meshes.mirrors.0.ulr",
+            "url",
+        ),
+        ("dua: {views: 2}", "dua: {veiws: 2}", "presets.smoke.options.dua", "views"),
+        (
+            "joint, ln-tta, mate-online]}",
+            "joint, lntta, mate-online]}",
+            "presets.smoke.experiments.main",
+            "ln-tta",
+        ),
+    ],
+)
+def test_a_wrong_key_names_its_line_and_the_nearest_right_one(cli, right, wrong, place, nearest):
+    PARAMS.write_text(text := PARAMS.read_text().replace(right, wrong, 1))
+    line = text[: text.index(wrong)].count("\n") + 1
+    [said] = cli("plan", "--preset", "smoke", status=2).err.splitlines()
+    assert said.startswith(f"error: params.yaml, line {line}, {place}: unknown ")
+    assert f"Did you mean '{nearest}'?" in said
 
 
 def test_jobs_spread_over_gpus_then_share_them_then_wait():

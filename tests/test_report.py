@@ -1,18 +1,23 @@
 import csv
 import io
+import re
 
 import numpy as np
+import pandas as pd
 
+from pointshift.evaluation.scores import Interval
 from pointshift.report import escape
-from pointshift.report.rows import Case, Part, Row
+from pointshift.report.manifest import DatasetPlan, PartPlan, RowPlan
+from pointshift.report.rows import Case, Difference, Part, Row
 from pointshift.report.tables import Cell, Table
 from pointshift.report.views.accuracy import by_corruption
 from pointshift.report.views.leaderboard import leaderboard
+from pointshift.report.views.sweeps import sweep
 
 AWKWARD = '=a_b,"é" <i>100%|'
 
 
-def row(method, hits, objects=range(4), seeds=(0,)):
+def row(method, hits, objects=range(4), seeds=(0,), listed=None):
     """`hits` gives, for each corruption, the objects that were classified right."""
     index = np.array(objects)
     cases = {
@@ -24,25 +29,14 @@ def row(method, hits, objects=range(4), seeds=(0,)):
         for seed in seeds
         for name, right in hits.items()
     }
-    entry = {
-        "method": method,
-        "plain": method == "source",
-        "objective": "source",
-        "needs": [],
-        "listed": {},
-    }
-    about = {
-        "checkpoint": "c",
-        "options": {"short_clouds": "keep"},
-        "reset": "r",
-        "statistics": "s",
-        "set_size": 4,
-    }
-    return Row(entry, [about], cases, method)
+    about = {"options": {"short_clouds": "keep"}, "reset": "r", "statistics": "s", "set_size": 4}
+    return Row(RowPlan(method, listed or {}, plain=method == "source"), [about], cases)
 
 
-def part(*rows):
-    return Part({"name": "main"}, {"name": "d", "title": "D", "regenerated": False}, list(rows))
+def part(*rows, baselines=(), **more):
+    return Part(
+        PartPlan("main", DatasetPlan("d", "D", "test"), **more), list(rows), list(baselines)
+    )
 
 
 def texts(table):
@@ -82,23 +76,44 @@ def test_best_and_second_are_marked_and_text_stays_text(tmp_path):
     rows = [
         [Cell(name), Cell(str(score), score)] for name, score in ((AWKWARD, 2), ("b", 3), ("c", 1))
     ]
-    Table("t", "T", ["method", "mean"], rows).write(tmp_path)
-    latex, markdown = (tmp_path / "t.tex").read_text(), (tmp_path / "t.md").read_text()
+    Table("t", "T", ["method", "mean"], rows).write(tmp_path, "validation")
+    latex, markdown = (
+        (tmp_path / "t.tex").read_text(),
+        re.sub(" +", " ", (tmp_path / "t.md").read_text()),
+    )
     assert r'=a\_b,"é" \textless{}i\textgreater{}100\%\textbar{} & \underline{2} \\' in latex
     assert r"b & \textbf{3}" in latex and "c & 1" in latex
     assert r'| =a\_b,"é" \<i\>100%\| | <u>2</u> |' in markdown and "| b | **3** |" in markdown
-    assert list(csv.reader((tmp_path / "t.csv").open()))[1] == [f"'{AWKWARD}", "2"]
+    assert list(csv.reader((tmp_path / "t.csv").open()))[1] == [f"'{AWKWARD}", "2", "validation"]
 
 
 def test_numbers_in_csv_stay_numbers():
     cells = ["-1.5", "+2.0", "-1+cmd", "@x", -3]
-    assert next(csv.reader(io.StringIO(escape.as_csv([cells])))) == [
+    assert list(csv.reader(io.StringIO(escape.as_csv(pd.DataFrame([cells])))))[1] == [
         "-1.5",
         "+2.0",
         "'-1+cmd",
         "'@x",
         "-3",
     ]
+
+
+def test_a_tiny_loss_does_not_print_as_minus_zero():
+    assert str(Difference(Interval(-0.01, -0.04, 0.3), 1, 1)) == "+0.0 [+0.0, +0.3]"
+
+
+def test_a_sweep_does_not_fill_its_axis_with_noise():
+    objects = range(200)
+    rows = [row("m", {"shear": range(100 + v)}, objects, listed={"views": v}) for v in (1, 2)]
+    source = row("source", {"shear": range(100)}, objects)
+    table, figure = sweep(part(*rows, baselines=[source], swept="views"))
+    [axes] = figure.canvas.axes
+    assert np.ptp(axes.get_ylim()) >= 10
+    assert [each.get_ydata()[0] for each in axes.lines if "unadapted" in each.get_label()] == [50]
+    [bars] = axes.collections
+    assert [each[:, 1].tolist() for each in bars.get_segments()] == [[50, 51.5], [50, 52.5]]
+    assert texts(table)[1] == ["m: gain", "+0.5 [+0.0, +1.5]", "+1.0 [+0.0, +2.5]"]
+    assert "test split" in table.title and "test split" in figure.caption
 
 
 def test_the_protocol_names_the_exceptions():

@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import time
+from dataclasses import replace
 
 import pytest
 import torch
@@ -10,8 +11,8 @@ from support import environment, run
 
 from pointshift.evaluation.runs import read_run
 from pointshift.network.snapshots import Snapshots
-from pointshift.pipeline.plan import make_plan
-from pointshift.pipeline.settings import PARAMS, load_settings
+from pointshift.pipeline.plan import Plan
+from pointshift.settings.loading import PARAMS, load_settings
 
 SETTINGS = {
     "preset": "smoke",
@@ -23,15 +24,15 @@ SETTINGS = {
 }
 
 
-def command(job):
-    job.issue()
-    return ["pointshift", "job", job.output, "log", "0"]
+def command(job, **changes):
+    replace(job, **changes).issue()
+    return ["pointshift", "task", job.task, str(job.output)]
 
 
 def numbers(job):
-    if job.rule == "train":
-        return job.target.read_bytes()
-    return {name: columns["logits"].tobytes() for name, columns in read_run(job.target)[1].items()}
+    if job.task == "train":
+        return job.output.read_bytes()
+    return {name: columns["logits"].tobytes() for name, columns in read_run(job.output)[1].items()}
 
 
 @pytest.fixture(scope="module")
@@ -40,30 +41,37 @@ def finished(tmp_path_factory):
     run("pointshift", "init", folder)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        plan = make_plan(load_settings(PARAMS, SETTINGS))
-        jobs = plan.needed(next(job for job in plan.needed() if job.rule == "evaluate"))
+        plan = Plan(load_settings(PARAMS, SETTINGS))
+        jobs = plan.needed(next(job for job in plan.needed() if job.task == "evaluate"))
         for job in jobs:
             run(*command(job))
-        yield {job.rule: (job, numbers(job)) for job in jobs if job.rule in ("train", "evaluate")}
+        yield {job.task: (job, numbers(job)) for job in jobs if job.task in ("train", "evaluate")}
 
 
 @pytest.mark.parametrize("rule", ["train", "evaluate"])
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
 def test_the_same_bits_as_an_uninterrupted_job(finished, rule, stop):
     job, expected = finished[rule]
-    job.target.unlink()
-    job.hints["snapshot_seconds"] = 0
-    process = subprocess.Popen(command(job), env=environment())
+    job.output.unlink()
+    process = subprocess.Popen(command(job, snapshot_seconds=0), env=environment())
     while process.poll() is None and not job.state_file.exists():
         time.sleep(0.002)
     process.send_signal(stop)
     assert process.wait() in (-signal.SIGKILL, 128 + signal.SIGTERM)
     assert job.state_file.exists() and not job.done
 
-    job.hints["snapshot_seconds"] = 180
     assert "Carrying on from" in run(*command(job)).stderr
     assert numbers(job) == expected
     assert not job.state_file.exists()
+
+
+def test_a_job_that_is_started_twice_runs_once(finished):
+    job, expected = finished["train"]
+    job.output.unlink()
+    both = [subprocess.Popen(command(job), env=environment(), stderr=subprocess.PIPE) for _ in "ab"]
+    said = b"".join(each.communicate()[1] for each in both)
+    assert [each.returncode for each in both] == [0, 0] and numbers(job) == expected
+    assert said.count(b"done in") == said.count(b"an earlier run is still at this job") == 1
 
 
 def test_sigterm_saves_at_once(tmp_path):

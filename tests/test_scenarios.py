@@ -11,8 +11,9 @@ import shutil
 import signal
 import subprocess
 import time
-import zipfile
+from contextlib import suppress
 
+import psutil
 import pytest
 import yaml
 from support import ROOT, edit_params, environment, jobs_in, run
@@ -24,6 +25,7 @@ SMOKE = {
 EVERYTHING = {"prepare": 1, "corrupt": 2, "train": 1, "evaluate": 2, "illustrate": 1, "report": 1}
 ONE_RUN = {"evaluate": 1, "report": 1}
 STORED = {"options": {"ln-tta": {"batch_norm": "stored"}}}
+RUNS = "store/runs/**/*.h5"
 SNAKEMAKE = ("snakemake", "--cores", "all")
 
 
@@ -88,6 +90,8 @@ def folder(finished, tmp_path):
 
 def test_1_twice(folder):
     assert "Nothing to be done" in folder(*SNAKEMAKE).text
+    stored = sorted(str(file.relative_to(folder.path))[:-20] for file in folder.path.glob(RUNS))
+    assert stored == [f"store/runs/shapes/{m}/test/uniform-5" for m in ("ln-tta", "source")]
 
 
 def test_2_and_3_either_engine_after_changing_an_adapters_setting(folder):
@@ -103,6 +107,7 @@ def test_2_and_3_either_engine_after_changing_an_adapters_setting(folder):
     changes = json.loads(folder("dvc", "metrics", "diff", "--json").stdout)
     assert list(changes["results/smoke/metrics.json"]) == ["main.shapes.ln-tta.mean"]
     folder("dvc", "plots", "show")
+    assert "dvc_plots" not in folder("git", "status", "--short").stdout
     assert "main / shapes / ln-tta" in (folder.path / "dvc_plots/index.html").read_text()
 
 
@@ -124,6 +129,78 @@ def test_5_code_and_comments(folder):
     assert not folder.snakemake()
     path.write_text(path.read_text().replace("mul_(s)", "mul_(2 * s)"))
     assert folder.snakemake() == ONE_RUN
+    assert len(list(folder.path.glob("store/runs/shapes/ln-tta/test/*"))) == 2
+
+
+def test_an_upgrade_that_only_rewords_messages_reruns_no_work(folder):
+    package = folder.path / "src/pointshift"
+    for name, words in {
+        "formats/checks.py": "Copy or export",
+        "datasets/prepare.py": "Add some",
+        "datasets/corrupted.py": "split is empty",
+        "training/loop.py": "has under two",
+        "adapters/base.py": "an adapter takes",
+    }.items():
+        text = (package / name).read_text()
+        assert words in text
+        (package / name).write_text(text.replace(words, words.upper()))
+    assert "train/shapes/source/0: the code of" in folder("pointshift", "plan").stdout
+    # A release ships the hashes of its own code.
+    code = "from pointshift.pipeline.revisions import *; SHIPPED.write_text(manifest_text())"
+    folder("python", "-c", code)
+    assert folder.snakemake().keys() <= {"illustrate", "report"}
+
+
+def test_asking_for_one_table_runs_only_its_jobs(folder):
+    other = {"methods": ["batch-norm", "source"], "corruptions": ["shear"]}
+    folder.set({"experiments": {"other": other}, "add": ["leaderboard"]})
+    table = folder.path / (name := "results/smoke/tables/other-shapes.tex")
+    assert folder.snakemake(name) == {"corrupt": 1, "evaluate": 2, "report": 1}
+    assert "batch-norm &" in table.read_text() and "test split" in table.read_text()
+    assert "Nothing to be done" in folder(*SNAKEMAKE, name).text
+
+    # A copy that exists is not taken for fresh, whether it or its settings have changed.
+    before = table.read_text()
+    table.write_text("edited")
+    assert not folder.snakemake(name) and table.read_text() == before
+    assert folder.snakemake(name, "--config", "options.batch-norm.batch_size=2") == ONE_RUN
+    assert "Batch size: 2" in table.read_text()
+
+
+def test_a_papers_number_in_a_study_of_its_own_with_a_repeated_config(folder):
+    before = folder.accuracy()
+    settings = "--config", "split=validation", "--config", "name=tuning", "mate_table_1"
+    assert folder.snakemake(*settings) == {"corrupt": 1, "evaluate": 2, "report": 1}
+    tables = list((folder.path / "results/tuning/tables").iterdir())
+    assert len(tables) == 3 and all("validation" in each.read_text() for each in tables)
+    assert folder.accuracy() == before
+
+
+def test_a_damaged_report_is_made_again_and_a_users_file_stays(folder):
+    before = folder.accuracy()
+    os.truncate(next(folder.path.glob("store/reports/*/*/accuracy.csv")), 90)
+    os.truncate(next(folder.path.glob("store/keys/*")), 20)
+    (mine := folder.path / "results/smoke/figures/mine.png").write_text("mine")
+    assert folder.snakemake() == {"report": 1}
+    assert folder.accuracy() == before and mine.exists()
+
+
+def test_a_job_does_not_outlive_snakemake(folder):
+    folder.set({"training": {"source": {"epochs": 10**5}}, "snapshot_seconds": 0})
+    process = subprocess.Popen(SNAKEMAKE, cwd=folder.path, env=folder.env)
+    while process.poll() is None and not list(folder.path.glob("work/state/*.safetensors")):
+        time.sleep(0.02)
+    [job] = psutil.Process(process.pid).children()
+    process.kill(), process.wait()
+    try:
+        deadline = time.monotonic() + 60
+        with suppress(psutil.NoSuchProcess):
+            while job.status() != psutil.STATUS_ZOMBIE:
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            job.kill()
 
 
 def test_6_and_8_a_clone_then_a_change(folder):
@@ -138,14 +215,14 @@ def test_9_killed(folder):
     before = folder.accuracy()
     shutil.rmtree(folder.path / "store"), shutil.rmtree(folder.path / "results")
     process = subprocess.Popen(SNAKEMAKE, cwd=folder.path, env=folder.env, start_new_session=True)
-    while process.poll() is None and not list(folder.path.glob("store/runs/*.h5")):
+    while process.poll() is None and not list(folder.path.glob(RUNS)):
         time.sleep(0.02)
     os.killpg(process.pid, signal.SIGKILL)
     process.wait()
     left = {"evaluate": 2, "illustrate": 1, "report": 1}
-    left["evaluate"] -= len(list(folder.path.glob("store/runs/*.h5")))
-    left["illustrate"] -= len(list(folder.path.glob("store/illustrations/*.h5")))
-    left["corrupt"] = 2 - len(list(folder.path.glob("store/corrupted/*.h5")))
+    left["evaluate"] -= len(list(folder.path.glob(RUNS)))
+    left["illustrate"] -= len(list(folder.path.glob("store/illustrations/*/*.h5")))
+    left["corrupt"] = 2 - len(list(folder.path.glob("store/corrupted/**/*.h5")))
     assert folder.snakemake() == {rule: count for rule, count in left.items() if count}
     assert folder.accuracy() == before  # and so the same seed gives the same accuracy.csv
 
@@ -179,14 +256,14 @@ def test_results_are_refreshed_and_a_lost_input_repeats_nothing(folder):
     (folder.path / "results/smoke/accuracy.csv").write_text("edited")
     shutil.rmtree(folder.path / ".git")  # Snakemake needs no repository.
     assert not folder.snakemake() and folder.accuracy() == before
-    next(folder.path.glob("store/corrupted/uniform-*")).unlink()
+    next(folder.path.glob("store/corrupted/*/*/uniform-*")).unlink()
     folder.set(STORED)
     assert folder.snakemake() == ONE_RUN | {"corrupt": 1}
 
 
 def test_prune_lists_and_asks(folder):
     kept = folder.stored()
-    (stray := folder.path / "store/runs/tent-0123456789abcdef.h5").write_text("old")
+    (stray := folder.path / "store/runs/shapes/source/test/a-0123456789abcdef.h5").write_text("old")
     assert folder("pointshift", "prune", input="n\n").stdout.split()[2:] == [
         str(stray.relative_to(folder.path))
     ]
@@ -195,9 +272,11 @@ def test_prune_lists_and_asks(folder):
     assert folder.stored() == kept
 
 
-@pytest.mark.parametrize("fault", ["full disk", "checkpoints/*", "corrupted/uniform-*", "nan"])
+@pytest.mark.parametrize(
+    "fault", ["full disk", "checkpoints/*/*", "corrupted/*/*/uniform-*", "nan"]
+)
 def test_a_fault_is_clear_and_harms_nothing(folder, fault):
-    before, more, message = folder.accuracy(), {}, "is truncated"
+    before, more, message = folder.accuracy(), {}, "delete it and run snakemake again"
     folder.set({"training": {"all": {"lr": 1e30}}} if fault == "nan" else STORED)
     if fault == "nan":
         message = "the loss became NaN"
@@ -207,7 +286,9 @@ def test_a_fault_is_clear_and_harms_nothing(folder, fault):
         more["preexec_fn"] = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))
         message = "no space left"
     else:
-        os.truncate(next(folder.path.glob(f"store/{fault}")), 3000)
+        data = bytearray((file := next(folder.path.glob(f"store/{fault}"))).read_bytes())
+        data[len(data) // 2] ^= 1
+        file.write_bytes(data)
     kept = folder.stored()
     text = folder(*SNAKEMAKE, status=1, **more).text
     assert text.count("\nerror: store/" if fault != "nan" else "\nerror: training") == 1
@@ -221,12 +302,12 @@ def test_a_fault_is_clear_and_harms_nothing(folder, fault):
 
 
 def test_a_job_refuses_a_key_that_is_no_longer_its_own(folder):
-    output = next(folder.path.glob("store/runs/ln-tta-*")).relative_to(folder.path)
+    output = next(folder.path.glob("store/runs/*/ln-tta/*/*")).relative_to(folder.path)
     with (folder.path / "src/pointshift/adapters/ln_tta.py").open("a") as file:
         file.write("EDITED = True\n")
     assert (
         "changed after it was planned"
-        in folder("pointshift", "job", output, "log", 0, status=2).text
+        in folder("pointshift", "task", "evaluate", output, status=2).text
     )
 
 
@@ -237,6 +318,8 @@ def test_a_mistaken_setting_is_one_line(folder):
 
 def test_lint_and_snakemakes_own_report(folder):
     assert "in a good condition" in folder("snakemake", "--lint").text
-    folder("snakemake", "--report", "snakemake.zip")
-    with zipfile.ZipFile(folder.path / "snakemake.zip") as archive:
-        assert any(name.endswith("/accuracy.csv") for name in archive.namelist())
+    folder("snakemake", "--report", "snakemake.html")
+    page = (folder.path / "snakemake.html").read_text()
+    assert "main-shapes.csv" in page and "gallery-shapes.png" in page
+    graph = folder("snakemake", "--dag").stdout
+    assert "method: ln-tta" in graph

@@ -14,7 +14,7 @@ from pointshift.evaluation.runs import read_run
 STORED = ROOT / "tests/stored"
 
 
-@pytest.mark.parametrize("version", ["1"])
+@pytest.mark.parametrize("version", ["1", "2"])
 def test_the_stored_checkpoint_gives_the_stored_run_on_the_stored_clouds(version):
     model = ps.load(STORED / version / "checkpoint.safetensors")
     clouds = CloudSet(STORED / version / "clouds.h5", "test")

@@ -4,3 +4,9 @@ ignore-incomplete: true   # Outputs are renamed into place, so one that exists i
 keep-incomplete: true     # For the same reason, a failed group keeps its finished outputs.
 nolock: true              # We hold a lock that a killed run cannot leave behind.
 scheduler: greedy
+
+# Lets --config be repeated and take dotted keys, as it can for pointshift.
+__use_yte__: true
+__definitions__:
+  - from pointshift.pipeline.command_line import merge_config
+  - merge_config()

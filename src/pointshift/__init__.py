@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from pointshift.formats import read_cloud
     from pointshift.network.checkpoint import load, save
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Adapter",
     "PointshiftError",

@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 
@@ -28,6 +29,23 @@ def gpus() -> dict[str, str]:
         return names
     ids = [each for each in visible.split(",") if each and not each.startswith("-")]
     return {each: names.get(each, next(iter(names.values()))) for each in ids}
+
+
+@functools.cache
+def gpu_fault() -> str | None:
+    """Why torch cannot compute on the GPUs that the driver lists, if it cannot."""
+    # In a process of its own, so that planning holds neither torch nor a CUDA context.
+    code = "import torch; print(torch.ones(1, device='cuda').add(1).item())"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    errors = re.findall(r"^\w*Error: (.+)$", done.stderr, re.MULTILINE)
+    return (errors or ["torch crashed"])[-1].rstrip(". ") if done.returncode else None
+
+
+def device_name(setting: str) -> str:
+    """The device that `device: setting` really computes on."""
+    if setting != "cpu" and gpus() and not gpu_fault():
+        return next(iter(gpus().values()))
+    return processor_name()
 
 
 def processor_name() -> str:

@@ -6,10 +6,11 @@ any library parses the file, since a damaged header can crash or mislead one.
 
 import functools
 import hashlib
+import io
 import json
 import re
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from pointshift.errors import PointshiftError
 from pointshift.files import atomic
@@ -62,7 +63,7 @@ def _is_intact(path: Path, *stamp: int) -> bool:
         return not found or found[1] == _digest(file, found)
 
 
-def _digest(file: BinaryIO, found: re.Match[bytes]) -> bytes:
+def _digest(file: io.BufferedIOBase, found: re.Match[bytes]) -> bytes:
     file.seek(found.end())
     start = hashlib.sha256(found.string[: found.start(1)])
-    return hashlib.file_digest(file, lambda: start).hexdigest().encode()  # type: ignore[arg-type]
+    return hashlib.file_digest(file, lambda: start).hexdigest().encode()

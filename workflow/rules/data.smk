@@ -1,62 +1,83 @@
+# From a source to corrupted clouds: download → prepare → corrupt.
+# Each task is the file of its name in pointshift/tasks/. Your own files, and pinned ones, count
+# through the key, and so are not among a rule's inputs.
+
+
 rule download:
     """Fetch a source into the cache that all checkouts share."""
     output:
-        flow.output("download"),
+        pipeline.cache + "/{key}/{file}",
     log:
-        "work/logs/download/{job}.log",
-    priority: flow.priority("download")
+        "work/logs/download/{key}/{file}.log",
+    priority: pipeline.priority
+    localrule: True
     conda:
-        "../../envs/cpu.yaml"
-    threads: flow.resource("download", "threads")
+        pipeline.environment
+    threads: pipeline.threads
     resources:
-        mem_mb=flow.resource("download", "mem_mb"),
-        runtime=flow.resource("download", "runtime"),
-        gpu_percent=0,
+        **pipeline.resources,
     params:
-        pointshift=flow.command,
+        pointshift=pipeline.command,
     shell:
-        "{params.pointshift} job {output:q} {log:q} {resources.gpu_percent}"
+        "{params.pointshift} task download {output:q} --log {log:q}"
 
 
 rule prepare:
-    """Turn a source into a clean set, and hold out its validation split."""
+    """Turn a source into a clean set with its three splits. `part` is clean, or pairs for meshes."""
     input:
-        flow.inputs("prepare"),
+        source=pipeline.input("source"),  # from download; none for the generated shapes
     output:
-        flow.output("prepare"),
+        "store/data/{dataset}/{part}-{key}.h5",
     log:
-        "work/logs/prepare/{job}.log",
-    priority: flow.priority("prepare")
+        "work/logs/prepare/{dataset}/{part}-{key}.log",
+    priority: pipeline.priority
     conda:
-        "../../envs/cpu.yaml"
-    threads: flow.resource("prepare", "threads")
+        pipeline.environment
+    threads: pipeline.threads
     resources:
-        mem_mb=flow.resource("prepare", "mem_mb"),
-        runtime=flow.resource("prepare", "runtime"),
-        gpu_percent=0,
+        **pipeline.resources,
     params:
-        pointshift=flow.command,
+        pointshift=pipeline.command,
     shell:
-        "{params.pointshift} job {output:q} {log:q} {resources.gpu_percent}"
+        "{params.pointshift} task prepare {output:q} --log {log:q}"
 
 
 rule corrupt:
-    """Corrupt a split, or take corrupted sets from published arrays."""
+    """Apply one or several corruptions to a split."""
     input:
-        flow.inputs("corrupt"),
+        clean=pipeline.input("clean"),  # from prepare
     output:
-        flow.output("corrupt"),
+        "store/corrupted/{dataset}/{split}/{sets}-{key}.h5",
     log:
-        "work/logs/corrupt/{job}.log",
-    priority: flow.priority("corrupt")
+        "work/logs/corrupt/{dataset}/{split}/{sets}-{key}.log",
+    priority: pipeline.priority
     conda:
-        "../../envs/cpu.yaml"
-    threads: flow.resource("corrupt", "threads")
+        pipeline.environment
+    threads: pipeline.threads
     resources:
-        mem_mb=flow.resource("corrupt", "mem_mb"),
-        runtime=flow.resource("corrupt", "runtime"),
-        gpu_percent=0,
+        **pipeline.resources,
     params:
-        pointshift=flow.command,
+        pointshift=pipeline.command,
     shell:
-        "{params.pointshift} job {output:q} {log:q} {resources.gpu_percent}"
+        "{params.pointshift} task corrupt {output:q} --log {log:q}"
+
+
+rule import_arrays:
+    """Take a corrupted test set as others made it, such as one of ModelNet40-C."""
+    input:
+        arrays=pipeline.input("arrays"),  # from download
+        clean=pipeline.input("clean"),  # only if the settings do not name the classes
+    output:
+        "store/corrupted/{dataset}/given/{sets}-{key}.h5",
+    log:
+        "work/logs/import_arrays/{dataset}/given/{sets}-{key}.log",
+    priority: pipeline.priority
+    conda:
+        pipeline.environment
+    threads: pipeline.threads
+    resources:
+        **pipeline.resources,
+    params:
+        pointshift=pipeline.command,
+    shell:
+        "{params.pointshift} task import_arrays {output:q} --log {log:q}"

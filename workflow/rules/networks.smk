@@ -1,64 +1,87 @@
+# From clouds to logits: train or convert → evaluate, and measure for the speed.
+
+
 rule train:
-    """Train a checkpoint, or convert released weights."""
+    """Train a network with one objective: source, joint, rotation or reconstruction."""
     input:
-        flow.inputs("train"),
+        clean=pipeline.input("clean"),  # from prepare
+        start=pipeline.input("start"),  # pretrained weights, if the recipe starts from some
     output:
-        flow.output("train"),
+        "store/checkpoints/{dataset}/{network}-seed{seed}-{key}.safetensors",
     log:
-        "work/logs/train/{job}.log",
-    priority: flow.priority("train")
+        "work/logs/train/{dataset}/{network}-seed{seed}-{key}.log",
+    priority: pipeline.priority
     conda:
-        flow.environment("train")
-    threads: flow.resource("train", "threads")
+        pipeline.environment
+    threads: pipeline.threads
     resources:
-        mem_mb=flow.resource("train", "mem_mb"),
-        runtime=flow.resource("train", "runtime"),
-        gpu_percent=flow.resource("train", "gpu_percent"),
+        **pipeline.resources,
     params:
-        pointshift=flow.command,
+        pointshift=pipeline.command,
     shell:
-        "{params.pointshift} job {output:q} {log:q} {resources.gpu_percent}"
+        "{params.pointshift} task train {output:q} --log {log:q}"
+        " --gpu-percent {resources.gpu_percent}"
+
+
+rule convert:
+    """Make a checkpoint from MATE's released weights, in place of a training."""
+    input:
+        clean=pipeline.input("clean"),  # only for what the settings do not say of it
+    output:
+        "store/checkpoints/{dataset}/{network}-released-{key}.safetensors",
+    log:
+        "work/logs/convert/{dataset}/{network}-released-{key}.log",
+    priority: pipeline.priority
+    conda:
+        pipeline.environment
+    threads: pipeline.threads
+    resources:
+        **pipeline.resources,
+    params:
+        pointshift=pipeline.command,
+    shell:
+        "{params.pointshift} task convert {output:q} --log {log:q}"
 
 
 rule evaluate:
-    """Run one method over corrupted sets, and keep every cloud's logits."""
+    """Adapt with one method over corrupted sets, and keep every cloud's logits."""
     input:
-        flow.inputs("evaluate"),
+        checkpoint=pipeline.input("checkpoint"),  # from train or convert
+        clouds=pipeline.input("clouds"),  # from corrupt or import_arrays
     output:
-        flow.output("evaluate"),
+        "store/runs/{dataset}/{method}/{split}/{run}-{key}.h5",
     log:
-        "work/logs/evaluate/{job}.log",
-    priority: flow.priority("evaluate")
+        "work/logs/evaluate/{dataset}/{method}/{split}/{run}-{key}.log",
+    priority: pipeline.priority
     conda:
-        flow.environment("evaluate")
-    threads: flow.resource("evaluate", "threads")
+        pipeline.environment
+    threads: pipeline.threads
     resources:
-        mem_mb=flow.resource("evaluate", "mem_mb"),
-        runtime=flow.resource("evaluate", "runtime"),
-        gpu_percent=flow.resource("evaluate", "gpu_percent"),
+        **pipeline.resources,
     params:
-        pointshift=flow.command,
+        pointshift=pipeline.command,
     shell:
-        "{params.pointshift} job {output:q} {log:q} {resources.gpu_percent}"
+        "{params.pointshift} task evaluate {output:q} --log {log:q}"
+        " --gpu-percent {resources.gpu_percent}"
 
 
 rule measure:
-    """Time an experiment's methods, with the device to itself."""
+    """Time an experiment's methods against each other, with the device to itself."""
     input:
-        flow.inputs("measure"),
+        checkpoints=pipeline.input("checkpoints"),  # one for each method
+        clouds=pipeline.input("clouds"),  # one corrupted set
     output:
-        flow.output("measure"),
+        "store/timings/{dataset}/{experiment}-{key}.h5",
     log:
-        "work/logs/measure/{job}.log",
-    priority: flow.priority("measure")
+        "work/logs/measure/{dataset}/{experiment}-{key}.log",
+    priority: pipeline.priority
     conda:
-        flow.environment("measure")
-    threads: flow.resource("measure", "threads")
+        pipeline.environment
+    threads: pipeline.threads
     resources:
-        mem_mb=flow.resource("measure", "mem_mb"),
-        runtime=flow.resource("measure", "runtime"),
-        gpu_percent=flow.resource("measure", "gpu_percent"),
+        **pipeline.resources,
     params:
-        pointshift=flow.command,
+        pointshift=pipeline.command,
     shell:
-        "{params.pointshift} job {output:q} {log:q} {resources.gpu_percent}"
+        "{params.pointshift} task measure {output:q} --log {log:q}"
+        " --gpu-percent {resources.gpu_percent}"

@@ -1,68 +1,48 @@
+# From runs to tables, figures and claims.
+
+
 rule illustrate:
-    """Compute what the gallery and the marginals draw."""
+    """Compute what a picture shows: the gallery of corruptions, or the marginals of LayerNorm."""
     input:
-        flow.inputs("illustrate"),
+        clean=pipeline.input("clean"),  # from prepare
+        clouds=pipeline.input("clouds"),  # for the gallery
+        checkpoint=pipeline.input("checkpoint"),  # for the marginals
     output:
-        flow.output("illustrate"),
+        "store/illustrations/{dataset}/{picture}-{key}.h5",
     log:
-        "work/logs/illustrate/{job}.log",
-    priority: flow.priority("illustrate")
+        "work/logs/illustrate/{dataset}/{picture}-{key}.log",
+    priority: pipeline.priority
     conda:
-        "../../envs/cpu.yaml"
-    threads: flow.resource("illustrate", "threads")
+        pipeline.environment
+    threads: pipeline.threads
     resources:
-        mem_mb=flow.resource("illustrate", "mem_mb"),
-        runtime=flow.resource("illustrate", "runtime"),
-        gpu_percent=0,
+        **pipeline.resources,
     params:
-        pointshift=flow.command,
+        pointshift=pipeline.command,
     shell:
-        "{params.pointshift} job {output:q} {log:q} {resources.gpu_percent}"
+        "{params.pointshift} task {wildcards.picture} {output:q} --log {log:q}"
 
 
 rule report:
-    """Make the tables, the figures and the page from the runs."""
+    """Make the tables, figures and page of a `scope`: all, or the one experiment asked for."""
     input:
-        flow.inputs("report"),
+        runs=pipeline.input("runs"),  # from evaluate, measure and illustrate
     output:
         report(
-            directory(flow.output("report")),
-            htmlindex="report.html",
+            directory("store/reports/{study}/{scope}-{key}"),
+            patterns=["{name}.html", "{name}.csv", "tables/{name}.csv", "figures/{name}.png"],
             caption="../report/results.rst",
+            category="{study}: {scope}",
         ),
     log:
-        "work/logs/report/{job}.log",
-    priority: flow.priority("report")
+        "work/logs/report/{study}/{scope}-{key}.log",
+    priority: pipeline.priority
     conda:
-        "../../envs/cpu.yaml"
-    threads: flow.resource("report", "threads")
+        pipeline.environment
+    threads: pipeline.threads
     resources:
-        mem_mb=flow.resource("report", "mem_mb"),
-        runtime=flow.resource("report", "runtime"),
-        gpu_percent=0,
+        **pipeline.resources,
     params:
-        pointshift=flow.command,
+        pointshift=pipeline.command,
     shell:
-        "{params.pointshift} job {output:q} {log:q} {resources.gpu_percent}"
-
-
-rule results:
-    """Copy the keyed report to results/<preset>/."""
-    input:
-        ancient(flow.report or []),
-    output:
-        temp(touch("work/published/{token}")),
-    log:
-        "work/logs/results/{token}.log",
-    conda:
-        "../../envs/cpu.yaml"
-    threads: 1
-    resources:
-        mem_mb=500,
-        runtime=10,
-        gpu_percent=0,
-    params:
-        pointshift=flow.command,
-        results=flow.results,
-    shell:
-        "{params.pointshift} publish {input:q} {params.results:q} 2>{log:q}"
+        "{params.pointshift} task report {output:q} --log {log:q}"

@@ -1,207 +1,545 @@
-$schema: https://json-schema.org/draft/2020-12/schema
-description: >-
-  The settings once a preset is laid over the top level. Defaults are filled in from here; those of
-  `network` and `training` are the library's. Methods' options are checked against their declarations.
-type: object
-additionalProperties: false
-required: [preset, datasets, experiments, run]
-properties:
-  version: {type: integer, default: 1}
-  preset: {type: string, pattern: '^[\w][\w.-]*$'}
-  about: {type: string, default: ""}
-  source: {type: [string, "null"], default: null}
-  split: {enum: [test, validation], default: test}
-  seeds: {type: array, minItems: 1, uniqueItems: true, items: {type: integer}, default: [0]}
-  severities: {$ref: "#/$defs/severities", default: [5]}
-  run: {$ref: "#/$defs/names"}
-  add: {$ref: "#/$defs/names", default: []}
-  accept_terms: {$ref: "#/$defs/names", default: []}
-  released_weights: {type: [string, "null"], default: null}
-  device: {enum: [auto, cpu, cuda], default: auto}
-  precision: {enum: [fp32, tf32, bf16], default: tf32}
-  geometry: {enum: [auto, torch, pytorch3d], default: auto}
-  cache: {type: [string, "null"], default: null}
-  needs_gpu: {type: boolean, default: false}
-  published: {type: boolean, default: false}
-  clouds: {type: [integer, "null"], minimum: 1, default: null}
-  subsets: {$ref: "#/$defs/subsets", default: {}}
-  corruptions_per_job: {type: integer, minimum: 1, default: 16}
-  snapshot_seconds: {type: number, minimum: 0, default: 180}
-  network: {$ref: "#/$defs/network", default: {}}
-  training: {$ref: "#/$defs/training", default: {}}
-  options: {$ref: "#/$defs/options", default: {}}
-  pins: {type: object, additionalProperties: {type: string}, default: {}}
-  rerun: {type: object, additionalProperties: {type: integer}, default: {}}
-  timing:
-    type: object
+# Generated from pointshift.settings by `make generated`. Do not edit.
+$defs:
+  Address:
     additionalProperties: false
-    default: {}
     properties:
-      seconds: {type: number, exclusiveMinimum: 0, default: 1}
-      device: {type: [string, "null"], default: null}
-  resources:
+      url: {pattern: '^https?://', type: string}
+      checksum:
+        anyOf:
+        - {pattern: '^(md5|sha256):[0-9a-fA-F]+$', type: string}
+        - {type: 'null'}
+        default: null
+      bytes:
+        anyOf:
+        - {minimum: 0, type: integer}
+        - {type: 'null'}
+        default: null
+    title: Address
     type: object
+  Choice:
+    anyOf:
+    - {type: string}
+    - additionalProperties: true
+      description: A method's name, or a mapping of `method` and its options.
+      properties:
+        method: {type: string}
+      title: Choice
+      type: object
+  Claim:
+    additionalProperties: false
+    properties:
+      says: {type: string}
+      experiment: {type: string}
+      row:
+        items: {$ref: '#/$defs/RowName'}
+        minItems: 1
+        type: array
+      against: {$ref: '#/$defs/RowName'}
+      above:
+        anyOf:
+        - {type: number}
+        - {type: 'null'}
+        default: null
+      at_least:
+        anyOf:
+        - {type: number}
+        - {type: 'null'}
+        default: null
+      below:
+        anyOf:
+        - {type: number}
+        - {type: 'null'}
+        default: null
+      within:
+        anyOf:
+        - {minimum: 0, type: number}
+        - {type: 'null'}
+        default: null
+      published:
+        additionalProperties:
+          items: {type: number}
+          type: array
+        default: {}
+        type: object
+    title: Claim
+    type: object
+  Dataset:
+    additionalProperties: false
+    properties:
+      network: {$ref: '#/$defs/Network'}
+      training:
+        additionalProperties: {$ref: '#/$defs/Training'}
+        default: {}
+        propertyNames:
+          enum: [all, source, joint, rotation, reconstruction]
+        type: object
+      options:
+        additionalProperties: {additionalProperties: true, type: object}
+        default: {}
+        type: object
+      source: {type: string}
+      title:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+      corrupted:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+      pairs_source:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+      up:
+        anyOf:
+        - enum: [x, y, z]
+          type: string
+        - {type: 'null'}
+        default: null
+      normalise:
+        anyOf:
+        - {type: boolean}
+        - {type: 'null'}
+        default: null
+      classes:
+        anyOf:
+        - items: {type: string}
+          type: array
+        - {type: 'null'}
+        default: null
+      files:
+        anyOf:
+        - additionalProperties: {type: string}
+          propertyNames:
+            enum: [train, test]
+          type: object
+        - {type: 'null'}
+        default: null
+      per_class:
+        anyOf:
+        - additionalProperties: {minimum: 1, type: integer}
+          propertyNames:
+            enum: [train, test]
+          type: object
+        - {type: 'null'}
+        default: null
+      sizes:
+        anyOf:
+        - additionalProperties: {minimum: 1, type: integer}
+          propertyNames:
+            enum: [train, test]
+          type: object
+        - {type: 'null'}
+        default: null
+      validation: {default: 0.1, exclusiveMaximum: 1, minimum: 0, type: number}
+      points: {default: 1024, minimum: 1, type: integer}
+      surface:
+        default: points
+        enum: [points, poisson]
+        type: string
+      scan_frame:
+        default: upright
+        enum: [upright, released]
+        type: string
+      showcase: {default: airplane, type: string}
+      regenerated: {default: false, type: boolean}
+      shards: {default: 1, minimum: 1, type: integer}
+      released:
+        additionalProperties:
+          items: {type: string}
+          type: array
+        default: {}
+        type: object
+    title: Dataset
+    type: object
+  Experiment:
+    additionalProperties: false
+    properties:
+      title: {default: '', type: string}
+      paper: {default: '', type: string}
+      view:
+        default: table
+        enum: [table, sweep, speed, steps, reconstructions, marginals, leaderboard, streams, scale]
+        type: string
+      datasets:
+        anyOf:
+        - items: {type: string}
+          type: array
+        - {type: 'null'}
+        default: null
+      methods:
+        default: []
+        items: {$ref: '#/$defs/Choice'}
+        type: array
+      sweep:
+        additionalProperties:
+          items: {}
+          minItems: 1
+          type: array
+        default: {}
+        type: object
+      streams:
+        default:
+        - {}
+        items: {additionalProperties: true, type: object}
+        minItems: 1
+        type: array
+      recipes:
+        default: {}
+        patternProperties:
+          ^\w[\w-]*$: {$ref: '#/$defs/Level'}
+        type: object
+      protocol:
+        additionalProperties: true
+        default: {}
+        type: object
+      options:
+        additionalProperties: {additionalProperties: true, type: object}
+        default: {}
+        type: object
+      corruptions:
+        anyOf:
+        - items: {type: string}
+          minItems: 1
+          type: array
+        - {type: 'null'}
+        default: null
+      severities:
+        anyOf:
+        - items: {maximum: 5, minimum: 1, type: integer}
+          type: array
+        - {type: 'null'}
+        default: null
+      clouds:
+        anyOf:
+        - {minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+      subsets:
+        additionalProperties:
+          anyOf:
+          - {minimum: 1, type: integer}
+          - {type: 'null'}
+        default: {}
+        type: object
+      showcase: {default: false, type: boolean}
+      timing:
+        anyOf:
+        - enum: [batch, single]
+          type: string
+        - {type: 'null'}
+        default: null
+      compare:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+      grid:
+        default: [32, 128]
+        items: {minimum: 2, type: integer}
+        minItems: 1
+        type: array
+      differences:
+        default: []
+        items:
+          maxItems: 2
+          minItems: 2
+          prefixItems:
+          - {type: string}
+          - {type: string}
+          type: array
+        type: array
+    title: Experiment
+    type: object
+  Level:
+    additionalProperties: false
+    description: What the top level, a dataset and an experiment's recipe may each say.
+    properties:
+      network: {$ref: '#/$defs/Network'}
+      training:
+        additionalProperties: {$ref: '#/$defs/Training'}
+        default: {}
+        propertyNames:
+          enum: [all, source, joint, rotation, reconstruction]
+        type: object
+      options:
+        additionalProperties: {additionalProperties: true, type: object}
+        default: {}
+        type: object
+    title: Level
+    type: object
+  Network:
+    additionalProperties: false
+    properties:
+      width: {default: 384, minimum: 1, type: integer}
+      depth: {default: 12, minimum: 1, type: integer}
+      heads: {default: 6, minimum: 1, type: integer}
+      decoder_depth: {default: 4, minimum: 1, type: integer}
+      embed_width: {default: 128, minimum: 1, type: integer}
+      position_width: {default: 128, minimum: 1, type: integer}
+      head_width: {default: 256, minimum: 1, type: integer}
+      points: {default: 1024, minimum: 1, type: integer}
+      patches: {default: 64, minimum: 1, type: integer}
+      patch_size: {default: 32, minimum: 1, type: integer}
+      drop_path: {default: 0.1, exclusiveMaximum: 1, minimum: 0, type: number}
+      dropout: {default: 0.5, exclusiveMaximum: 1, minimum: 0, type: number}
+    title: Network
+    type: object
+  OwnMethod:
+    additionalProperties: false
+    properties:
+      module: {type: string}
+      objective:
+        default: source
+        enum: [source, joint, rotation]
+        type: string
+      options:
+        additionalProperties: true
+        default: {}
+        type: object
+      needs:
+        default: []
+        items: {type: string}
+        type: array
+      independent: {default: false, type: boolean}
+      experiments:
+        default: [main, leaderboard]
+        items: {type: string}
+        type: array
+    title: OwnMethod
+    type: object
+  Resources:
+    additionalProperties: false
+    properties:
+      threads: {default: 1, minimum: 1, type: integer}
+      mem_mb: {default: 4000, minimum: 1, type: integer}
+      runtime: {default: 240, minimum: 1, type: integer}
+      gpu_percent: {default: 0, maximum: 100, minimum: 0, type: integer}
+    title: Resources
+    type: object
+  RowName:
+    anyOf:
+    - {type: string}
+    - additionalProperties: true
+      description: A row as its experiment lists it. The experiment is the claim's, unless it is given.
+      properties:
+        method: {type: string}
+        experiment:
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+      title: RowName
+      type: object
+  Source:
+    additionalProperties: false
+    properties:
+      file: {pattern: '^\w[\w.-]*$', type: string}
+      path:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+      checksum:
+        anyOf:
+        - {pattern: '^(md5|sha256):[0-9a-fA-F]+$', type: string}
+        - {type: 'null'}
+        default: null
+      bytes:
+        anyOf:
+        - {minimum: 0, type: integer}
+        - {type: 'null'}
+        default: null
+      about_gb: {default: 0, minimum: 0, type: number}
+      unpacked_gb: {default: 0, minimum: 0, type: number}
+      terms:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+      mirrors:
+        default: []
+        items: {$ref: '#/$defs/Address'}
+        type: array
+      formats:
+        anyOf:
+        - items: {type: string}
+          type: array
+        - {type: 'null'}
+        default: null
+    title: Source
+    type: object
+  Timing:
+    additionalProperties: false
+    properties:
+      seconds: {default: 1, exclusiveMinimum: 0, type: number}
+      device:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+    title: Timing
+    type: object
+  Training:
+    additionalProperties: false
+    properties:
+      epochs: {default: 300, minimum: 1, type: integer}
+      min_steps: {default: 0, minimum: 0, type: integer}
+      warmup_epochs: {default: 10, minimum: 0, type: number}
+      lr: {default: 0.001, exclusiveMinimum: 0, type: number}
+      weight_decay: {default: 0.05, minimum: 0, type: number}
+      batch_size: {default: 250, minimum: 2, type: integer}
+      mask_ratio: {default: 0.9, exclusiveMaximum: 1, minimum: 0, type: number}
+      reconstruction_weight: {default: 1.0, minimum: 0, type: number}
+      embed:
+        default: all
+        enum: [all, visible]
+        type: string
+      augment: {default: true, type: boolean}
+      angles:
+        default: [0, 90, 180, 270]
+        items: {type: number}
+        minItems: 2
+        type: array
+      start:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+      network: {$ref: '#/$defs/Network'}
+    title: Training
+    type: object
+additionalProperties: false
+description: docs/settings.md says what each one means.
+properties:
+  network: {$ref: '#/$defs/Network'}
+  training:
+    additionalProperties: {$ref: '#/$defs/Training'}
+    default: {}
+    propertyNames:
+      enum: [all, source, joint, rotation, reconstruction]
+    type: object
+  options:
+    additionalProperties: {additionalProperties: true, type: object}
+    default: {}
+    type: object
+  version: {default: 1, type: integer}
+  preset: {pattern: '^\w[\w.-]*$', type: string}
+  name:
+    anyOf:
+    - {pattern: '^\w[\w.-]*$', type: string}
+    - {type: 'null'}
+    default: null
+  about: {default: '', type: string}
+  source:
+    anyOf:
+    - {type: string}
+    - {type: 'null'}
+    default: null
+  split:
+    default: test
+    enum: [test, validation]
+    type: string
+  seeds:
+    default: [0]
+    items: {type: integer}
+    type: array
+  severities:
+    default: [5]
+    items: {maximum: 5, minimum: 1, type: integer}
+    type: array
+  run:
+    items: {type: string}
+    type: array
+  add:
+    default: []
+    items: {type: string}
+    type: array
+  accept_terms:
+    default: []
+    items: {type: string}
+    type: array
+  released_weights:
+    anyOf:
+    - {type: string}
+    - {type: 'null'}
+    default: null
+  device:
+    default: auto
+    enum: [auto, cpu, cuda]
+    type: string
+  precision:
+    default: tf32
+    enum: [fp32, tf32, bf16]
+    type: string
+  geometry:
+    default: auto
+    enum: [auto, torch, pytorch3d]
+    type: string
+  cache:
+    anyOf:
+    - {type: string}
+    - {type: 'null'}
+    default: null
+  needs_gpu: {default: false, type: boolean}
+  published: {default: false, type: boolean}
+  clouds:
+    anyOf:
+    - {minimum: 1, type: integer}
+    - {type: 'null'}
+    default: null
+  subsets:
+    additionalProperties:
+      anyOf:
+      - {minimum: 1, type: integer}
+      - {type: 'null'}
+    default: {}
+    type: object
+  corruptions_per_job: {default: 16, minimum: 1, type: integer}
+  snapshot_seconds: {default: 180, minimum: 0, type: number}
+  pins:
+    additionalProperties: {type: string}
+    default: {}
+    type: object
+  rerun:
+    additionalProperties: {type: integer}
+    default: {}
+    type: object
+  timing: {$ref: '#/$defs/Timing'}
+  resources:
+    additionalProperties: {$ref: '#/$defs/Resources'}
     default: {}
     propertyNames:
       enum: [download, prepare, corrupt, train, evaluate, measure, illustrate, report]
-    additionalProperties:
-      type: object
-      additionalProperties: false
-      properties:
-        threads: {$ref: "#/$defs/count"}
-        mem_mb: {$ref: "#/$defs/count"}
-        runtime: {$ref: "#/$defs/count"}
-        gpu_percent: {type: integer, minimum: 1, maximum: 100}
+    type: object
   sources:
-    type: object
+    additionalProperties: {$ref: '#/$defs/Source'}
     default: {}
-    additionalProperties:
-      type: object
-      additionalProperties: false
-      required: [file]
-      properties:
-        file: {type: string, pattern: '^\w[\w.-]*$'}
-        path: {type: [string, "null"], default: null}
-        checksum: {$ref: "#/$defs/checksum", default: null}
-        bytes: {type: [integer, "null"], default: null}
-        about_gb: {type: number, default: 0}
-        unpacked_gb: {type: number, default: 0}
-        terms: {type: [string, "null"], default: null}
-        mirrors:
-          type: array
-          default: []
-          items:
-            type: object
-            additionalProperties: false
-            required: [url]
-            properties:
-              url: {type: string, pattern: "^https?://"}
-              checksum: {$ref: "#/$defs/checksum"}
-              bytes: {type: [integer, "null"]}
+    type: object
   datasets:
+    additionalProperties: {$ref: '#/$defs/Dataset'}
     type: object
-    minProperties: 1
-    additionalProperties:
-      type: object
-      additionalProperties: false
-      required: [source]
-      properties:
-        source: {type: string}
-        title: {type: [string, "null"], default: null}
-        corrupted: {type: [string, "null"], default: null}
-        pairs_source: {type: [string, "null"], default: null}
-        up: {enum: [x, "y", z, null], default: null}
-        normalise: {type: [boolean, "null"], default: null}
-        classes: {type: [array, "null"], items: {type: string}, default: null}
-        files:
-          type: [object, "null"]
-          propertyNames: {enum: [train, test]}
-          additionalProperties: {type: string}
-          default: null
-        per_class: {$ref: "#/$defs/by_split", default: null}
-        sizes: {$ref: "#/$defs/by_split", default: null}
-        validation: {type: number, minimum: 0, exclusiveMaximum: 1, default: 0.1}
-        points: {$ref: "#/$defs/count", default: 1024}
-        surface: {enum: [points, poisson], default: points}
-        scan_frame: {enum: [upright, released], default: upright}
-        showcase: {type: string, default: airplane}
-        regenerated: {type: boolean, default: false}
-        shards: {$ref: "#/$defs/count", default: 1}
-        released: {type: object, additionalProperties: {$ref: "#/$defs/names"}, default: {}}
-        network: {$ref: "#/$defs/network", default: {}}
-        training: {$ref: "#/$defs/training", default: {}}
-        options: {$ref: "#/$defs/options", default: {}}
   methods:
-    type: object
+    additionalProperties: {$ref: '#/$defs/OwnMethod'}
     default: {}
-    additionalProperties:
-      type: object
-      additionalProperties: false
-      required: [module]
-      properties:
-        module: {type: string}
-        objective: {enum: [source, joint, rotation], default: source}
-        options: {type: object, default: {}}
-        needs: {$ref: "#/$defs/names", default: []}
-        independent: {type: boolean, default: false}
-        experiments: {$ref: "#/$defs/names", default: [main, leaderboard]}
+    type: object
   experiments:
+    patternProperties:
+      ^\w[\w-]*$: {$ref: '#/$defs/Experiment'}
     type: object
-    propertyNames: {pattern: '^\w[\w-]*$'}
-    additionalProperties:
-      type: object
-      additionalProperties: false
-      properties:
-        title: {type: string, default: ""}
-        paper: {type: string, default: ""}
-        view:
-          enum: [table, sweep, speed, steps, reconstructions, marginals, leaderboard, streams]
-          default: table
-        datasets: {type: [array, "null"], items: {type: string}, default: null}
-        methods:
-          type: array
-          default: []
-          items: {type: [string, object], required: [method], properties: {method: {type: string}}}
-        sweep:
-          type: object
-          maxProperties: 1
-          additionalProperties: {type: array, minItems: 1}
-          default: {}
-        streams: {type: array, minItems: 1, items: {type: object}, default: [{}]}
-        protocol: {type: object, default: {}}
-        corruptions: {type: [array, "null"], minItems: 1, items: {type: string}, default: null}
-        severities: {$ref: "#/$defs/severities"}
-        clouds: {type: [integer, "null"], minimum: 1}
-        subsets: {$ref: "#/$defs/subsets", default: {}}
-        showcase: {type: boolean, default: false}
-        timing: {enum: [batch, single, null], default: null}
-        compare: {type: [string, "null"], default: null}
-        grid: {type: array, minItems: 1, items: {type: integer, minimum: 2}, default: [32, 128]}
-$defs:
-  count: {type: integer, minimum: 1}
-  share: {type: number, minimum: 0, exclusiveMaximum: 1}
-  names: {type: array, items: {type: string}}
-  checksum: {type: [string, "null"], pattern: "^(md5|sha256):[0-9a-fA-F]+$"}
-  severities: {type: array, minItems: 1, uniqueItems: true, items: {enum: [1, 2, 3, 4, 5]}}
-  subsets: {type: object, additionalProperties: {type: [integer, "null"], minimum: 1}}
-  options: {type: object, additionalProperties: {type: object}}
-  by_split:
-    type: [object, "null"]
-    propertyNames: {enum: [train, test]}
-    additionalProperties: {$ref: "#/$defs/count"}
-  network:
+  claims:
+    default: {}
+    patternProperties:
+      ^\w[\w-]*$:
+        anyOf:
+        - {$ref: '#/$defs/Claim'}
+        - {type: 'null'}
     type: object
-    additionalProperties: false
-    properties:
-      width: {$ref: "#/$defs/count"}
-      depth: {$ref: "#/$defs/count"}
-      heads: {$ref: "#/$defs/count"}
-      decoder_depth: {$ref: "#/$defs/count"}
-      embed_width: {$ref: "#/$defs/count"}
-      position_width: {$ref: "#/$defs/count"}
-      head_width: {$ref: "#/$defs/count"}
-      points: {$ref: "#/$defs/count"}
-      patches: {$ref: "#/$defs/count"}
-      patch_size: {$ref: "#/$defs/count"}
-      drop_path: {$ref: "#/$defs/share"}
-      dropout: {$ref: "#/$defs/share"}
-  training:
+  presets:
     type: object
-    propertyNames: {enum: [all, source, joint, rotation, reconstruction]}
-    additionalProperties:
-      type: object
-      additionalProperties: false
-      properties:
-        epochs: {$ref: "#/$defs/count"}
-        min_steps: {type: integer, minimum: 0}
-        warmup_epochs: {type: number, minimum: 0}
-        lr: {type: number, exclusiveMinimum: 0}
-        weight_decay: {type: number, minimum: 0}
-        batch_size: {type: integer, minimum: 2}
-        mask_ratio: {$ref: "#/$defs/share"}
-        reconstruction_weight: {type: number, minimum: 0}
-        embed: {enum: [all, visible]}
-        augment: {type: boolean}
-        angles: {type: array, minItems: 2, items: {type: number}}
-        start: {type: [string, "null"]}
-        network: {$ref: "#/$defs/network"}
+    additionalProperties: {$ref: '#'}
+title: Settings
+type: object

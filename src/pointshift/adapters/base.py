@@ -13,13 +13,11 @@ from torch import Tensor, nn
 from pointshift.adapters.cautions import Cautions
 from pointshift.adapters.undo import changeable, undone_on_failure
 from pointshift.errors import PointshiftError
-from pointshift.geometry.shapes import checked_cloud
+from pointshift.geometry.shapes import checked_cloud, in_range
 from pointshift.network.devices import arithmetic, choose_device, seeded
 from pointshift.network.model import PointMAE
 from pointshift.network.norms import batch_norms, set_stochastic
 from pointshift.seeds import seed_for
-
-LARGEST = 1e12  # Sums of squares of more would overflow in float32.
 
 
 class Adapter:
@@ -153,12 +151,7 @@ class Adapter:
         ours = isinstance(self.model, PointMAE)
         fewest = self.model.architecture.patch_size if ours else 1
         clouds = [checked_cloud(each, f"cloud {i}", fewest) for i, each in enumerate(points)]
-        for i, cloud in enumerate(clouds):
-            if (largest := np.abs(cloud).max()) > LARGEST:
-                raise PointshiftError(
-                    f"cloud {i}: has a coordinate of {largest:.3g}, and the limit is {LARGEST:g}. "
-                    "Drop points that mark a missing value, or scale the cloud as in training."
-                )
+        clouds = [in_range(each, f"cloud {i}") for i, each in enumerate(clouds)]
         if self.options.clean:
             from pointshift.geometry.cleaning import clean  # Most runs never need it.
 

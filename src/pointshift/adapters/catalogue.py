@@ -73,6 +73,12 @@ def resolve_options(name: str, method: Method, *layers: Mapping[str, Any]) -> di
     return options
 
 
+def _refusal(what: str, option: str, wanted: str, value: Any) -> PointshiftError:
+    error = PointshiftError(f"{what} must be {wanted}, not {value!r}.")
+    error.culprit = option
+    return error
+
+
 def _checked(what: str, option: str, value: Any, default: Any, ours: bool) -> Any:
     if option == "device":
         return str(value or "auto")
@@ -83,11 +89,11 @@ def _checked(what: str, option: str, value: Any, default: Any, ours: bool) -> An
         accepted, wanted = _KINDS[kind]
         sound = isinstance(value, accepted) and isinstance(value, bool) == (kind is bool)
         if not sound or (kind is float and not math.isfinite(value)):
-            raise PointshiftError(f"{what} must be {wanted}, not {value!r}.")
+            raise _refusal(what, option, wanted, value)
         value = kind(value)
     if ours and option in CHOICES:
         require(f"value of {what}", value, CHOICES[option])
     for options, holds, wanted in _RANGES if ours else ():
         if option in options.split() and not holds(value):
-            raise PointshiftError(f"{what} must be {wanted}, not {value!r}.")
+            raise _refusal(what, option, wanted, value)
     return value

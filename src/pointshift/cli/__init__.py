@@ -1,33 +1,46 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import io
 import os
 import signal
 import sys
-import warnings
+from collections import Counter
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import pointshift
-from pointshift.cli import bench, corrupt, folder, job, learn, plan, predict
+from pointshift.cli import bench, corrupt, evaluate, folder, plan, predict, task, train, verify
 from pointshift.cli.process import keep_freed_memory
-from pointshift.errors import Notice, PointshiftError
+from pointshift.errors import PointshiftError, notice, show_notices_plainly
 from pointshift.progress import say
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = Counter(self.make_parser(ctx).parse_args(list(args))[2])
+        for flag in (each for each, count in given.items() if count > 1 and not each.multiple):
+            notice(f"{flag.opts[0]} is given {given[flag]} times, and only the last one counts.")
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
     folder.init,
     predict.predict,
     corrupt.corrupt,
-    learn.train,
-    learn.evaluate,
+    train.train,
+    evaluate.evaluate,
     plan.plan,
+    verify.verify,
+    folder.adopt,
     folder.prune,
     folder.export,
     bench.bench,
 ):
-    app.command()(command)
-for internal in (job.job, job.publish):
+    app.command(cls=_Command)(command)
+for internal in (task.task, task.job, task.publish):
     app.command(hidden=True)(internal)
 
 
@@ -47,12 +60,9 @@ def _root(
 
 
 def main() -> None:
-    show = warnings.showwarning
-
-    def plainly(message: Warning | str, category: type[Warning], *more: Any, **named: Any) -> None:
-        say(f"notice: {message}") if category is Notice else show(message, category, *more, **named)
-
-    warnings.showwarning = plainly
+    show_notices_plainly()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A file's name need not be valid text.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # As an exception, so that half-written files are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     keep_freed_memory()

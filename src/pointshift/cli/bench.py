@@ -33,13 +33,13 @@ def bench(
     from pointshift.evaluation.loop import device_name
     from pointshift.network.config import Architecture
     from pointshift.network.devices import arithmetic, choose_device
-    from pointshift.pipeline import folders, yaml_text
+    from pointshift.settings import folders, yaml_text
 
     groups = only or (["adapters"] if method else list(workloads.GROUPS))
     for group in groups:
         require("group", group, workloads.GROUPS)
     require("precision", precision, CHOICES["precision"])
-    presets = yaml_text.read(folders.template() / "params.yaml")["presets"]
+    presets = yaml_text.read(folders.template() / "params.yaml")[0]["presets"]
     require("preset", preset, presets)
     size, where = Architecture(**presets[preset]["network"]), choose_device(device)
 

@@ -1,11 +1,13 @@
 """pointshift corrupt"""
 
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from pointshift.cli import options as o
+from pointshift.cli.destinations import check_folder
 from pointshift.corruptions.names import NAMES
 from pointshift.errors import PointshiftError, require
 from pointshift.files import atomic
@@ -38,12 +40,18 @@ def corrupt(
     for name in names:
         require("corruption", name, NAMES)
     require("suffix", suffix, WRITABLE)
+    check_folder(out)
     stems: dict[Path, Path] = {}
     for path in files:
         for file in o.files_in(path, SUFFIXES):
             relative = file.relative_to(path) if path.is_dir() else Path(file.name)
             if (other := stems.setdefault(out / relative.with_suffix(""), file)) != file:
                 raise PointshiftError(f"{file}: its copies would overwrite {other}'s. Rename one.")
+
+    inputs = {file.resolve() for file in stems.values()}
+    for stem, name in product(stems, names):
+        if (target := Path(f"{stem}_{name}_{severity}{suffix}")).resolve() in inputs:
+            raise PointshiftError(f"{target}: is an input, and would be lost. Give another --out.")
 
     failed = False
     for index, (stem, file) in enumerate(track(stems.items(), "corrupting", len(stems))):
@@ -67,7 +75,8 @@ def _copies(
     file: Path, index: int, names: list[str], severity: int, seed: int, up: str, count: int
 ) -> tuple[dict[str, Any], Any]:
     """The copies in the benchmark's frame, and the map back to the file's."""
-    from pointshift.datasets.corrupted import Damage
+    from pointshift.datasets.corrupted import corrupt_item
+    from pointshift.datasets.damage import Damage
     from pointshift.datasets.store import Item
     from pointshift.formats import read_shape
     from pointshift.geometry.frames import from_y_up, sphere_of, to_y_up
@@ -89,7 +98,7 @@ def _copies(
         Item(to_y_up((points - centre) / radius, up), 0, str(file), mesh),
         Damage(count, seed),
     )
-    copies = {name: damage.apply(item, index, name, severity).points for name in ("clean", *names)}
+    copies = {n: corrupt_item(item, index, n, severity, damage).points for n in ("clean", *names)}
     return copies, lambda cloud: from_y_up(cloud.astype(float), up) * radius + centre
 
 

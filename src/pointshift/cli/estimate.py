@@ -9,53 +9,53 @@ from pointshift.evaluation.workloads import sample_clouds, training_step, untrai
 from pointshift.network.config import Architecture
 from pointshift.network.devices import choose_device
 from pointshift.pipeline.jobs import Job
-from pointshift.pipeline.plan import Plan
-from pointshift.pipeline.settings import training_for
+from pointshift.pipeline.orders import Call, Evaluate, Options, Train
 from pointshift.progress import say
-from pointshift.training.recipe import Recipe
+from pointshift.settings.model import Settings
 
 # The options that change what one step costs. Steps and strides are counted, not timed.
 COSTLY = ("views", "mask_ratio", "batch_size", "episodic", "update_decoder", "clean")
 
 
 class Estimator:
-    def __init__(self, plan: Plan) -> None:
-        self.plan, self.device = plan, choose_device(plan.settings["device"])
+    def __init__(self, settings: Settings, jobs: list[Job]) -> None:
+        self.settings, self.device = settings, choose_device(settings.device)
+        self.networks = {j.key: j.order.architecture for j in jobs if isinstance(j.order, Train)}
         self.name = device_name(self.device)
         # A CPU is as efficient on a few clouds as on many.
         self.most = 8 if self.device.type == "cpu" else 1024
         self._known: dict[str, float] = {}
 
     def seconds_a_cloud(self, job: Job) -> float:
-        if job.task == "train":
-            recipe = Recipe(job.settings["objective"], **job.settings["recipe"])
-            count = min(recipe.batch_size, self.most)
-            size = Architecture(**job.settings["network"])
-            return self._time(job.name, training_step(size, recipe, count, self.device)) / count
-        dataset = self.plan.settings["datasets"][job.hints["dataset"]]
-        size = Architecture(**training_for(self.plan.settings, dataset, "source")["network"])
-        options = job.settings["options"]
+        order = job.order
+        if isinstance(order, Train):
+            count = min(order.recipe.batch_size, self.most)
+            step = training_step(order.architecture, order.recipe, count, self.device)
+            return self._time(job.name, step) / count
+        assert isinstance(order, Evaluate)
+        usual = self.settings.setup("source", 0, self.settings.datasets[job.dataset]).architecture
+        size, options = self.networks.get(order.checkpoint.key, usual), order.method.options
         steps = options.get("steps", 1) / options.get("stride", 1)
-        one = self._adapting(job, size, 1)
+        one = self._adapting(order.method, size, 1)
         if steps == 1:
             return one
-        none = self._adapting(job, size, 0)
+        none = self._adapting(order.method, size, 0)
         return none + steps * max(one - none, 0)
 
-    def _adapting(self, job: Job, size: Architecture, steps: int) -> float:
-        options = job.settings["options"] | {"seed": 0, "device": str(self.device)}
+    def _adapting(self, method: Call, size: Architecture, steps: int) -> float:
+        options: Options = method.options | {"seed": 0, "device": str(self.device)}
         limits = {
             "steps": steps,
             "stride": 1,
             "batch_size": min(options.get("batch_size", 1), self.most),
         }
         options |= {key: value for key, value in limits.items() if key in options}
-        key = json.dumps([job.settings["method"], vars(size), steps, *map(options.get, COSTLY)])
+        key = json.dumps([method.name, vars(size), steps, *map(options.get, COSTLY)])
         if key not in self._known:
-            adapter = adapter_class(job.hints["module"])(untrained(size), options)
+            adapter = adapter_class(method.location)(untrained(size), options)
             adapter.batch_size = min(adapter.batch_size, self.most)
             work, count = timing.feeding(adapter, sample_clouds(8, size.points), single=False)
-            self._known[key] = self._time(job.settings["method"], work) / count
+            self._known[key] = self._time(method.name, work) / count
         return self._known[key]
 
     def _time(self, name: str, work: timing.Work) -> float:

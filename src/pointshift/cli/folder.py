@@ -1,43 +1,79 @@
-"""pointshift init, prune and export: looking after a working folder."""
+"""pointshift init, adopt, prune and export: looking after a working folder."""
 
 import shutil
 import sys
+from itertools import count
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from pointshift.cli import options as o
+from pointshift.cli.destinations import check_folder
 from pointshift.errors import PointshiftError, require
 from pointshift.files import atomic, files_under, remove
 from pointshift.machine import output_of
-from pointshift.pipeline import folders
 from pointshift.progress import say
+from pointshift.settings import folders
 
 # pyproject.toml puts the same list in the wheel.
+WORKFLOW = ("Snakefile", "workflow", "profiles", "envs")
 TEMPLATE = (
-    *("Snakefile", "params.yaml", "dvc.yaml", ".dvc/config", ".dvc/.gitignore", ".dvcignore"),
-    *(".gitignore", "workflow", "profiles", "envs", "examples"),
+    *WORKFLOW,
+    *("params.yaml", "dvc.yaml", ".dvc/config", ".dvc/.gitignore", ".dvcignore", ".gitignore"),
+    "examples",
 )
 
 
-def init(directory: Annotated[Path, typer.Argument(help="Made if it does not exist.")]) -> None:
+def init(
+    directory: Annotated[Path, typer.Argument(help="Made if it does not exist.")],
+    upgrade: Annotated[
+        bool,
+        typer.Option("--upgrade", help="Renew an older folder's rules, profiles and environments."),
+    ] = False,
+) -> None:
     """Make a folder in which `snakemake --cores all` runs the workflow."""
-    root = folders.template()
-    files = [
-        f for name in TEMPLATE for f in files_under(root / name) if "__pycache__" not in f.parts
-    ]
+    check_folder(directory)
+    if upgrade and not (directory / "params.yaml").is_file():
+        raise PointshiftError(f"{directory}: has no params.yaml to upgrade. Leave out --upgrade.")
+    root, names = folders.template(), WORKFLOW if upgrade else TEMPLATE
+    files = [f for name in names for f in files_under(root / name) if "__pycache__" not in f.parts]
     copies = {file: directory / file.relative_to(root) for file in files}
     for file, copy in copies.items():
         if copy.exists() and copy.read_bytes() != file.read_bytes():
-            raise PointshiftError(f"{copy}: exists and would be overwritten. Choose a new folder.")
+            if not upgrade:
+                raise PointshiftError(
+                    f"{copy}: exists and would be overwritten. Choose a new folder."
+                )
+            spare = (Path(f"{copy}.old{number}") for number in count(1))
+            say(f"Kept your {copy} as {copy.rename(next(p for p in spare if not p.exists())).name}")
     for file, copy in copies.items():
         with atomic(copy) as partial:
             shutil.copyfile(file, partial)
-    if not output_of("git", "-C", str(directory), "rev-parse", "--git-dir"):
+    if not upgrade and not output_of("git", "-C", str(directory), "rev-parse", "--git-dir"):
         output_of("git", "init", str(directory))  # DVC needs one; Snakemake does not.
     say("Ready. Go there and run: snakemake --cores all")
     print(directory)
+
+
+def adopt(preset: o.Preset = None, config: o.Config = None) -> None:
+    """Keep the sets, checkpoints and runs that version 0.1 stored, where their settings match."""
+    from pointshift.pipeline import adoption, locks
+    from pointshift.pipeline.plan import Plan
+    from pointshift.pipeline.recording import record_with_dvc
+
+    plan = Plan(o.settings_from(config, preset))
+    locks.claim_folder()
+    found = adoption.adoptable(plan.needed())
+    for old, job in found:
+        adoption.adopt(old, job)
+        print(f"{old} → {job.output}")
+    if found:
+        record_with_dvc()
+    left = [job for job in plan.pending() if not job.order.by_source]
+    say(f"Adopted {len(found)}. Still to make: {len(left)}, beside timings and the report.")
+    if any(job.task == "prepare" and job.inputs and job.inputs[0].local for _, job in found):
+        say("Your own files were not read again. docs/upgrading.md says when they should be.")
 
 
 def prune(
@@ -45,15 +81,21 @@ def prune(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
 ) -> None:
     """Remove the outputs that no preset plans any more. It lists them and asks first."""
-    from pointshift.pipeline import locks, yaml_text
-    from pointshift.pipeline.plan import make_plan
-    from pointshift.pipeline.settings import PARAMS, load_settings
+    from pointshift.pipeline import locks
+    from pointshift.pipeline.adoption import adoptable
+    from pointshift.pipeline.plan import Plan
     from pointshift.pipeline.staleness import unplanned
+    from pointshift.settings.loading import preset_names
 
-    presets = yaml_text.read(PARAMS).get("presets") or {}
-    choices = [{"preset": name} for name in presets] + [yaml_text.assignments(config or [])]
+    choices = [o.settings_from(None, name) for name in preset_names()] + [o.settings_from(config)]
     locks.claim_folder()
-    plans = [make_plan(load_settings(PARAMS, each)) for each in choices]
+    plans = [Plan(each) for each in choices]
+    for plan in plans:
+        if old := adoptable(plan.needed(plan.report, plan.preview)):
+            raise PointshiftError(
+                f"{old[0][0]}: is from version 0.1, and the preset {plan.settings.preset} can "
+                "still use it. Run `pointshift adopt` with those settings first."
+            )
     paths = unplanned(plans)
     if not paths:
         say("Nothing to remove.")
@@ -80,19 +122,19 @@ def export(
     from pointshift.corruptions.names import CLEAN, NAMES, set_name
     from pointshift.datasets.arrays import export_arrays
     from pointshift.datasets.store import CloudSet
-    from pointshift.pipeline import yaml_text
-    from pointshift.pipeline.datasets import Dataset, as_sets
-    from pointshift.pipeline.graph import Graph
-    from pointshift.pipeline.settings import PARAMS, load_settings
+    from pointshift.pipeline.data import as_sets
+    from pointshift.pipeline.plan import Plan
 
-    settings = load_settings(PARAMS, yaml_text.assignments(config or []))
-    dataset = dataset or next(iter(settings["datasets"]))
-    require("dataset", dataset, settings["datasets"])
-    source = Dataset(Graph(settings), dataset)
-    sets = {each for level in settings["severities"] for each in as_sets([*NAMES, CLEAN], level)}
-    jobs = {each: source.corrupted(*each, settings["seeds"][0]) for each in sorted(sets)}
-    if missing := [job for job in jobs.values() if not job.done]:
-        raise PointshiftError(f"{missing[0].name}: has not run. Run `snakemake` first.")
-    for each, job in jobs.items():
-        export_arrays(CloudSet(job.target, set_name(*each)), *each, directory)
+    check_folder(directory)
+    settings = o.settings_from(config)
+    dataset = dataset or next(iter(settings.datasets))
+    require("dataset", dataset, settings.datasets)
+    source = Plan(settings).dataset(dataset)
+    sets = {each for level in settings.severities for each in as_sets([*NAMES, CLEAN], level)}
+    files = {each: source.corrupted(*each, settings.seeds[0]).path for each in sorted(sets)}
+    if missing := [file for file in files.values() if not file.exists()]:
+        raise PointshiftError(f"{missing[0]}: has not been made. Run `snakemake` first.")
+    for each, file in files.items():
+        export_arrays(CloudSet(file, set_name(*each)), *each, directory)
+    say(f"Wrote the {settings.split} split")
     print(directory)

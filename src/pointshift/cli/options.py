@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pointshift.errors import PointshiftError
-from pointshift.files import files_under, is_litter
+from pointshift.errors import notice
 
 if TYPE_CHECKING:
-    from pointshift.adapters.base import Adapter
+    from pointshift.adapters.declarations import Method
+    from pointshift.settings.model import Settings
 
 
 class Up(StrEnum):
@@ -38,6 +38,7 @@ Config = Annotated[
         "--config", "-C", help="KEY=VALUE over params.yaml, as for snakemake. Repeatable."
     ),
 ]
+Preset = Annotated[str | None, typer.Option(help="Short for --config preset=NAME.")]
 Params = Annotated[Path, typer.Option(help="The settings file.")]
 UpAxis = Annotated[Up, typer.Option(help="The axis that points up in your files.")]
 LayoutUp = Annotated[
@@ -51,48 +52,37 @@ OutputFormat = Annotated[
 ]
 Patches = Annotated[int | None, typer.Option(min=2, help="For released weights; by default 64.")]
 Heads = Annotated[int | None, typer.Option(min=1, help="For released weights; by default 6.")]
+Points = Annotated[int | None, typer.Option(min=2, help="For released weights; by default 1024.")]
 
 
-def make_adapter(
-    checkpoint: Path,
-    method: str,
-    options: list[str] | None,
-    params: Path,
-    seed: int,
-    device: str,
-    patches: int | None,
-    heads: int | None,
-) -> "Adapter":
+def settings_from(config: list[str] | None, preset: str | None = None) -> "Settings":
+    from pointshift.settings.loading import load_settings
+    from pointshift.settings.yaml_text import assignments
+
+    overrides = assignments(config or []) | ({"preset": preset} if preset else {})
+    return load_settings(overrides=overrides)
+
+
+def declared(method: str, params: Path) -> "Method":
+    """A method of ours, or one of the user's in `params`. A misspelling need not wait for torch."""
     from pointshift.adapters.catalogue import find_method, registered
     from pointshift.adapters.declarations import METHODS
-    from pointshift.pipeline import yaml_text
 
     if method not in METHODS and params.exists():
-        from pointshift.pipeline.plan import own_methods
-        from pointshift.pipeline.settings import load_settings
+        from pointshift.settings.loading import load_settings
 
-        registered.update(own_methods(load_settings(params)))
-    find_method(method)  # A misspelling need not wait for torch.
-    chosen = {"seed": seed, "device": device} | yaml_text.assignments(options or [])
-
-    from pointshift.adapters.registry import adapt
-    from pointshift.network.checkpoint import load
-
-    return adapt(load(checkpoint, patches=patches, heads=heads), method, **chosen)
+        registered.update(load_settings(params).own_methods())
+    return find_method(method)
 
 
 def files_in(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    """`path` itself, or a folder's files that have one of the suffixes."""
-    if not path.is_dir():
-        return [path]
-    found = [
-        file
-        for file in files_under(path)
-        if file.suffix.lower() in suffixes and not is_litter(file.relative_to(path).as_posix())
-        if file.stem.lower() not in ("readme", "license", "licence")
-    ]
-    if not found:
-        raise PointshiftError(
-            f"{path}: holds no file that ends in {', '.join(suffixes)}. Check the path."
+    """`path` itself, or a folder's files that have one of the suffixes. It names the others."""
+    from pointshift.formats import folders
+
+    found, left_out = folders.files_in(path, suffixes)
+    if left_out:
+        notice(
+            f"{path}: left out {folders.listed(left_out)}. To include them, convert them to one "
+            f"of {', '.join(suffixes)}."
         )
     return found

@@ -5,16 +5,19 @@ import sys
 from typing import Any
 
 from pointshift.cli.options import Format
-from pointshift.report import escape
 
 
 def show(rows: list[dict[str, Any]], form: Format | None, columns: list[str] | None = None) -> None:
+    import pandas as pd
+
+    from pointshift.report import escape
+
     columns = columns or list(rows[0])
     form = form or (Format.table if sys.stdout.isatty() else Format.csv)
     if form is Format.json:
         print(json.dumps(rows, indent=2))
     elif form is Format.csv:
-        sys.stdout.write(escape.as_csv([columns, *([row[c] for c in columns] for row in rows)]))
+        sys.stdout.write(escape.as_csv(pd.DataFrame(rows, columns=columns, dtype=object)))
     else:
         from rich import box
         from rich.console import Console

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pointshift.cli import options as o
+from pointshift.cli.destinations import check_file
 from pointshift.errors import PointshiftError, notice
 from pointshift.progress import say, track
 from pointshift.seeds import generator_for
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from pointshift.adapters.base import Adapter
 
 HDF5 = (".h5", ".hdf5")
-SMALL_BATCH = 8
+STRAY = 100  # times as far from the middle as nine tenths of a cloud
 
 
 def predict(
@@ -25,7 +26,10 @@ def predict(
     files: Annotated[list[Path], typer.Argument(help="Clouds, meshes, folders or HDF5 sets.")],
     method: o.MethodName = "source",
     option: o.MethodOptions = None,
-    up: o.UpAxis = o.Up.y,
+    up: Annotated[
+        o.Up | None,
+        typer.Option(help="The axis that points up. By default as in the training files."),
+    ] = None,
     form: o.OutputFormat = None,
     save: Annotated[Path | None, typer.Option(help="Write the adapted model here.")] = None,
     normalise: Annotated[bool, typer.Option(help="Centre and scale as in training.")] = True,
@@ -33,16 +37,24 @@ def predict(
     device: o.Device = "auto",
     patches: o.Patches = None,
     heads: o.Heads = None,
+    points: o.Points = None,
     params: o.Params = Path("params.yaml"),
 ) -> None:
     """Classify your own scans, adapting to them on the way."""
-    from pointshift.adapters.catalogue import find_method
+    from pointshift.settings.yaml_text import assignments
+
+    needs_batch = "batch" in o.declared(method, params).needs
+    chosen = {"seed": seed, "device": device} | assignments(option or [])
+    if save:
+        check_file(save, "checkpoint", checkpoint, *files)
+
+    from pointshift.adapters.cautions import SMALL_BATCH
+    from pointshift.adapters.registry import adapt
     from pointshift.cli.output import show
     from pointshift.evaluation.scores import confidence
+    from pointshift.network.checkpoint import load
 
-    if save and save.resolve() == checkpoint.resolve():
-        raise PointshiftError(f"{save}: is the checkpoint itself. Save under another name.")
-    adapter = o.make_adapter(checkpoint, method, option, params, seed, device, patches, heads)
+    adapter = adapt(load(checkpoint, patches=patches, heads=heads, points=points), method, **chosen)
     failures: list[PointshiftError] = []
 
     def report(error: PointshiftError) -> None:
@@ -56,24 +68,24 @@ def predict(
         except PointshiftError as error:
             report(error)
 
+    trained_up = adapter.model.card.up
+    axes = [up or ("y" if in_hdf5 else trained_up or "y") for _, _, in_hdf5 in listed]
+    for axis in sorted(set(axes)) if not up else ():
+        why = "as in the training files" if axis == trained_up else "by default"
+        say(f"Taking {axis} for up, {why}. If another axis is up, give --up.")
+
     def clouds() -> Iterator[tuple[int, Any]]:
         # Files come sorted, often by class, and batch statistics need a mixture.
         order = generator_for("predict", seed).permutation(len(listed))
         for place in track(order, "predicting", len(order)):
-            name, read = listed[place]
+            name, read, _ = listed[place]
             try:
-                yield place, _fitted(read(), name, adapter, up, normalise, seed)
+                yield place, _fitted(read(), name, adapter, axes[place], normalise, seed)
             except PointshiftError as error:
                 report(error)
 
     results, stream = dict[int, dict[str, Any]](), clouds()
     batch = list(islice(stream, adapter.batch_size))
-    needs_batch = "batch" in find_method(method).needs
-    if needs_batch and 0 < len(batch) < SMALL_BATCH:
-        notice(
-            f"{method} relies on batch statistics, and {len(batch)} clouds are too few for them. "
-            f"Give it {SMALL_BATCH} or more, or use restore, which takes one at a time."
-        )
     while batch:
         following = list(islice(stream, adapter.batch_size))
         # A last few would make a poor batch of their own, so they borrow from the one before.
@@ -90,18 +102,18 @@ def predict(
         raise typer.Exit(2)
 
 
-def _listing(path: Path, seed: int, report: Any) -> list[tuple[str, Any]]:
-    """Each cloud's name, and a function that reads it."""
+def _listing(path: Path, seed: int, report: Any) -> list[tuple[str, Any, bool]]:
+    """Each cloud's name, a function that reads it, and whether it is in an HDF5 set."""
     from pointshift.datasets.loose import clouds_in
     from pointshift.formats import SUFFIXES, read_cloud
 
-    found: list[tuple[str, Any]] = []
+    found: list[tuple[str, Any, bool]] = []
     for file in o.files_in(path, SUFFIXES + HDF5):
         if file.suffix.lower() not in HDF5:
-            found.append((str(file), partial(read_cloud, file, seed=seed)))
+            found.append((str(file), partial(read_cloud, file, seed=seed), False))
             continue
         try:
-            found += clouds_in(file)
+            found += [(*each, True) for each in clouds_in(file)]
         except PointshiftError as error:
             report(error)
     return found
@@ -112,12 +124,31 @@ def _fitted(points: Any, name: str, adapter: "Adapter", up: str, normalise: bool
     from pointshift.datasets.prepare import STORED_POINTS
     from pointshift.geometry.frames import to_sphere, to_y_up
     from pointshift.geometry.kernels import thin
-    from pointshift.geometry.shapes import checked_cloud
+    from pointshift.geometry.shapes import checked_cloud, in_range
 
     size, rng = adapter.model.architecture, generator_for("thinning", seed)
-    cloud = thin(checked_cloud(points, name, size.patch_size), max(STORED_POINTS, size.points), rng)
+    cloud = checked_cloud(_without_strays(checked_cloud(points, name), name), name, size.patch_size)
+    cloud = thin(cloud, max(STORED_POINTS, size.points), rng)
     cloud = to_sphere(cloud, adapter.model.card.radius) if normalise else cloud
-    return checked_cloud(to_y_up(cloud, up).astype("float32"), name)
+    return in_range(checked_cloud(to_y_up(cloud, up), name), name).astype("float32")
+
+
+def _without_strays(cloud: Any, name: str) -> Any:
+    """One point at −9999 would shrink all the rest to a dot."""
+    import numpy as np
+
+    # Millions of points have the same middle and spread as a few thousand of them.
+    sample = cloud[:: max(1, len(cloud) // 5000)].astype(float)
+    middle = np.median(sample, axis=0)
+    limit = STRAY * np.quantile(np.abs(sample - middle).max(1), 0.9)
+    stray = ((cloud < middle - limit) | (cloud > middle + limit)).any(1)
+    if not (limit and stray.any()):
+        return cloud
+    notice(
+        f"{name}: dropped {stray.sum():,} of {len(cloud):,} points that lie over {STRAY} times as "
+        "far out as the rest, and probably mark a missing value."
+    )
+    return cloud[~stray]
 
 
 def _save(adapter: "Adapter", method: str, path: Path) -> None:

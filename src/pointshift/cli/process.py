@@ -1,9 +1,11 @@
 """Settings of the process, which the command line may change and the library must not."""
 
 import ctypes
+import signal
 import sys
 
 _TRIM_THRESHOLD, _MMAP_MAX = -1, -4
+_SET_PDEATHSIG = 1
 
 
 def keep_freed_memory() -> None:
@@ -11,3 +13,9 @@ def keep_freed_memory() -> None:
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
         libc.mallopt(_MMAP_MAX, 0)
         libc.mallopt(_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def end_with_parent() -> None:
+    """Get SIGTERM when Snakemake dies, even of SIGKILL, so that no job is left running alone."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_SET_PDEATHSIG, int(signal.SIGTERM))

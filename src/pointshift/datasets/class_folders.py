@@ -27,7 +27,7 @@ def has_class_folders(archive: Archive) -> bool:
 def class_folders(archive: Archive) -> Listing:
     paths = _shapes(archive)
     level = _split_level(paths)
-    found, held, other = [], [], []
+    found, held, other = [], list[str](), list[str]()
     for path in paths:
         split = _split_of(path.parts[level]) if level else None
         if level and split not in SPLITS:

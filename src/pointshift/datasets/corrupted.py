@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
@@ -12,41 +11,33 @@ from typing import Any
 from pointshift.corruptions.apply import corrupt, pair_for
 from pointshift.corruptions.names import PAIRS, set_name
 from pointshift.datasets import hdf5
+from pointshift.datasets.damage import Damage, Set
 from pointshift.datasets.store import PIECE, CloudSet, Item, write_set
 from pointshift.errors import PointshiftError
 from pointshift.progress import track
 
 
-@dataclass(frozen=True)
-class Damage:
-    """What all the corruptions of a dataset share."""
-
-    points: int = 1024  # the base count N
-    seed: int = 0
-    surface: str = "points"
-    scan_frame: str = "upright"
-
-    def apply(self, item: Item, index: int, corruption: str, severity: int) -> Item:
-        points = corrupt(
-            item.points,
-            corruption,
-            severity or 1,
-            self.seed,
-            count=min(self.points, len(item.points)),
-            index=index,
-            mesh=item.mesh,
-            surface=self.surface,
-            scan_frame=self.scan_frame,
-            name=item.name,
-        )
-        note = "+".join(pair_for(corruption, self.seed, index)) if corruption in PAIRS else ""
-        return Item(points, item.label, item.name, note=note)
+def corrupt_item(item: Item, index: int, corruption: str, severity: int, damage: Damage) -> Item:
+    points = corrupt(
+        item.points,
+        corruption,
+        severity or 1,
+        damage.seed,
+        count=min(damage.points, len(item.points)),
+        index=index,
+        mesh=item.mesh,
+        surface=damage.surface,
+        scan_frame=damage.scan_frame,
+        name=item.name,
+    )
+    note = "+".join(pair_for(corruption, damage.seed, index)) if corruption in PAIRS else ""
+    return Item(points, item.label, item.name, note=note)
 
 
 def write_corrupted(
-    clean: CloudSet, target: Path, sets: Sequence[tuple[str, int]], damage: Damage, workers: int = 1
+    clean: CloudSet, target: Path, sets: Sequence[Set], damage: Damage, workers: int = 1
 ) -> None:
-    """`sets` are (corruption, severity) pairs. The bytes do not depend on `workers`."""
+    """The bytes do not depend on `workers`."""
     if not len(clean):
         raise PointshiftError(f"{clean.path}: its {clean.name} split is empty. Set `validation`.")
     with ExitStack() as stack:
@@ -55,7 +46,7 @@ def write_corrupted(
             each = stack.enter_context(ProcessPoolExecutor(workers, get_context("spawn"))).map
 
         def items(corruption: str, severity: int) -> Iterator[Item]:
-            work = partial(damage.apply, corruption=corruption, severity=severity)
+            work = partial(corrupt_item, corruption=corruption, severity=severity, damage=damage)
             for start in range(0, len(clean), PIECE):
                 rows = range(len(clean))[start : start + PIECE]
                 yield from each(work, map(clean.item, rows), rows)

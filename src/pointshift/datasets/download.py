@@ -4,19 +4,12 @@ import fcntl
 import tarfile
 import zipfile
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from pointshift.datasets.mirrors import Mirror
 from pointshift.datasets.transfer import Failed, decode, fetch
 from pointshift.errors import PointshiftError
 from pointshift.files import checksum
-
-
-@dataclass(frozen=True)
-class Mirror:
-    url: str
-    checksum: str | None = None  # "sha256:…" or "md5:…"
-    bytes: int | None = None
 
 
 def download(

@@ -25,10 +25,14 @@ def legible(name: str) -> str:
     return name.translate(_AS_LATIN_1)
 
 
+def _opened(file: Path) -> IO[bytes]:
+    return file.open("rb")
+
+
 def in_folder(folder: Path, files: list[Path]) -> Iterator[Member]:
     for file in files:
         size = file.stat().st_size if file.exists() else 0
-        yield Member(file.relative_to(folder).as_posix(), size, partial(file.open, "rb"), file)
+        yield Member(file.relative_to(folder).as_posix(), size, partial(_opened, file), file)
 
 
 def in_zip(archive: zipfile.ZipFile) -> Iterator[Member]:

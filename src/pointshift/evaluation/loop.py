@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import zip_longest
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ import pointshift
 from pointshift.adapters.base import Adapter
 from pointshift.datasets.store import CloudSet
 from pointshift.errors import PointshiftError
-from pointshift.evaluation.runs import Columns
+from pointshift.evaluation.runs import About, Columns
 from pointshift.evaluation.streams import ACROSS_SETS, Stream
 from pointshift.machine import processor_name
 from pointshift.network.config import Card
@@ -112,11 +112,17 @@ def device_name(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else processor_name()
 
 
-def describe(adapter: Adapter, stream: Stream) -> dict[str, Any]:
-    """What a run records beside its numbers. Call it before the run."""
+def describe(
+    adapter: Adapter, stream: Stream, method: str, checkpoint: Path, split: str, set_size: int
+) -> About:
+    """Call this before the run."""
     reset = "never" if stream.stream in ACROSS_SETS else "at each corruption"
     each = "batch" if hasattr(adapter.options, "batch_size") else "cloud"
     return {
+        "method": method,
+        "checkpoint": str(checkpoint),
+        "split": split,
+        "set_size": set_size,
         "stream": asdict(stream),
         "reset": f"after each {each}" if adapter.episodic else reset,
         "statistics": adapter.statistics(),

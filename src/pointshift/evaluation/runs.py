@@ -4,8 +4,9 @@ A file has a group for each set, with one row a cloud in the order of the stream
 set), `labels`, `logits`, `seconds`, and whatever else the adapter recorded.
 """
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
@@ -14,8 +15,27 @@ from pointshift.datasets import hdf5
 Columns = dict[str, np.ndarray]
 
 
-def write_run(path: Path, about: dict[str, Any], sets: dict[str, Columns]) -> None:
-    with hdf5.create(path, "run", about) as file:
+class About(TypedDict):
+    """What an evaluation records beside its numbers."""
+
+    method: str
+    options: dict[str, Any]
+    stream: dict[str, Any]
+    reset: str
+    statistics: str
+    facts: NotRequired[dict[str, float]]
+    checkpoint: str
+    card: dict[str, Any]
+    size: dict[str, Any]
+    split: NotRequired[str]
+    set_size: int
+    device: str
+    precision: str
+    versions: dict[str, str]
+
+
+def write_run(path: Path, about: Mapping[str, object], sets: dict[str, Columns]) -> None:
+    with hdf5.create(path, "run", dict(about)) as file:
         for name, columns in sets.items():
             file.create_group(name).update(columns)
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from pointshift.errors import PointshiftError
 
+LARGEST = 1e12  # Sums of the squares of larger coordinates would overflow in float32.
+
 
 class Shape(NamedTuple):
     """A cloud, or a mesh if it has faces."""
@@ -27,6 +29,15 @@ def sample_surface(mesh: Shape, count: int, rng: np.random.Generator, name: str)
     outside = weights.sum(1) > 1
     weights[outside] = 1 - weights[outside]
     return corners[chosen, 0] + np.einsum("ne,ned->nd", weights, edges[chosen])
+
+
+def in_range(cloud: np.ndarray, name: str) -> np.ndarray:
+    if (largest := np.abs(cloud).max()) > LARGEST:
+        raise PointshiftError(
+            f"{name}: has a coordinate of {largest:.3g}, and the limit is {LARGEST:g}. Drop points "
+            "that mark a missing value, or scale the cloud as in training."
+        )
+    return cloud
 
 
 def checked_cloud(points: Any, name: str, at_least: int = 1) -> np.ndarray:

@@ -16,8 +16,12 @@ def choose_device(name: str | torch.device | None) -> torch.device:
     except RuntimeError:
         raise PointshiftError(f"unknown device '{name}'. Use auto, cpu, cuda or cuda:N.") from None
     if device.type == "cuda":
-        if (device.index or 0) >= torch.cuda.device_count():
-            raise PointshiftError(f"torch finds no device '{name}'. Use `device: cpu`.")
+        # The count may come from the driver's listing, which also has GPUs that torch cannot use.
+        if not torch.cuda.is_available() or (device.index or 0) >= torch.cuda.device_count():
+            raise PointshiftError(
+                f"torch {torch.__version__} finds no device '{name}'. Update the NVIDIA driver or "
+                "install a torch built for it, or use `device: cpu`."
+            )
         if device.index is None:
             return torch.device("cuda", torch.cuda.current_device())
     return device

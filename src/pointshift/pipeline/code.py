@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pointshift.errors import PointshiftError
-from pointshift.pipeline.folders import PACKAGE
+from pointshift.settings.folders import PACKAGE
 
 # These cannot change a result. Declarations reach a key as the job's resolved options.
 NEUTRAL = {
@@ -19,8 +19,11 @@ NEUTRAL = {
     "pointshift.files",
     "pointshift.machine",
     "pointshift.network.snapshots",
-    "pointshift.pipeline.jobs",
+    "pointshift.pipeline.orders",
     "pointshift.progress",
+    "pointshift.seals",
+    "pointshift.stored",
+    "pointshift.tasks.workplace",
 }
 CLEANING = "pointshift.geometry.cleaning"
 # An import that only one option reaches. The planner adds it for the runs that have that option.

@@ -1,62 +1,57 @@
 """The jobs of one plan, each made once, with the user's pins and reruns applied."""
 
-import re
+import os
+from collections.abc import Iterator
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
 
 from pointshift import machine
+from pointshift.corruptions.names import PAIRS, SCANS
+from pointshift.datasets.mirrors import Mirror
 from pointshift.errors import PointshiftError, unknown
-from pointshift.pipeline import folders
-from pointshift.pipeline.code import code_hashes
 from pointshift.pipeline.contents import content_hash
-from pointshift.pipeline.jobs import Job, key_of
-from pointshift.pipeline.settings import Settings
+from pointshift.pipeline.jobs import Job, ingredients
+from pointshift.pipeline.keys import key_in, key_of
+from pointshift.pipeline.orders import STORES, Convert, Corrupt, Download, Gallery, Order
+from pointshift.pipeline.revisions import keyed_code
+from pointshift.settings import folders
+from pointshift.settings.model import Resources, Settings
+from pointshift.stored import Stored
 
 PINNABLE = ("train", "corrupt")
-LOCAL = "local"
-_RESOURCES = {"threads": 1, "mem_mb": 4000, "runtime": 240, "gpu_percent": 0}
 
 
 class Graph:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.jobs: dict[str, Job] = {}  # by output
-        self.pinned: dict[str, str] = {}
-        self.checksums: dict[str, str] = {}  # of the data that came from outside
-        self._names: dict[str, str] = {}
+        self.jobs: dict[str, Job] = {}  # by key
+        self.pinned: dict[Stored, list[str]] = {}  # the names of the jobs that each file replaces
+        self.checksums: dict[Stored, str] = {}  # of the data that came from outside
+        self._stages: dict[str, str] = {}  # by the job's name
+        self._local: dict[Path, Stored] = {}
+        # An output is known by its key, so it stays fresh when its dataset is renamed.
+        self._existing = {key_in(path): path for path in outputs_in_store()}
 
     def add(
-        self,
-        rule: str,
-        task: str,
-        name: str,
-        stem: str,
-        settings: Settings,
-        inputs: dict[str, Job],
-        entries: tuple[str, ...] = (),
-        **hints: Any,
-    ) -> Job:
-        """`stem` starts the output's name. `entries` is code that the task loads by name."""
-        self._names[name] = rule
-        if rule in PINNABLE and name in self.settings["pins"]:
-            return self._pin(name, Path(self.settings["pins"][name]))
-        reruns = [n for pattern, n in self.settings["rerun"].items() if _matches(name, pattern)]
-        entries = (f"pointshift.cli.tasks.{task}", *entries)
-        job = Job(rule, name, "", "", task, settings, code_hashes(entries), entries=list(entries))
-        job.settings = settings | ({"rerun": reruns} if reruns else {})
-        job.input_keys = {role: each.key for role, each in inputs.items()}
-        job.inputs = {role: each.output for role, each in inputs.items()}
-        job.local = [role for role, each in inputs.items() if each.name == LOCAL]
-        job.hints = hints | {key: self.settings[key] for key in ("device", "snapshot_seconds")}
-        job.key = key_of(job.ingredients())
-        stem = re.sub(r"[^A-Za-z0-9_-]", "_", stem)
-        job.output = str(folders.output_for(rule, f"{stem}-{job.key}"))
-        return self._keep(job)
+        self, name: str, order: Order, place: str, dataset: str = "", code: tuple[str, ...] = ()
+    ) -> Stored:
+        """`place` starts the output's path in its stage's folder. The task loads `code` by name."""
+        self._stages[name] = order.stage
+        if order.stage in PINNABLE and name in self.settings.pins:
+            return self._pin(name)
+        rerun = tuple(n for pattern, n in self.settings.rerun.items() if _matches(name, pattern))
+        entries = (f"pointshift.tasks.{order.task}", *code)
+        counted = keyed_code(entries, order.by_source)
+        key = key_of(ingredients(order, counted, rerun))
+        folder, suffix = STORES[order.stage]
+        output = self._existing.get(key, folders.STORE / folder / f"{place}-{key}{suffix}")
+        job = Job(name, order, output, key, counted, entries, rerun, dataset)
+        return Stored(self._keep(job).output, key)
 
-    def source(self, reference: str) -> Job:
+    def source(self, reference: str) -> Stored:
         """One of `sources`, or else a local path."""
-        sources = self.settings["sources"]
+        sources = self.settings.sources
         if reference not in sources:
             path = Path(reference).expanduser()
             if not path.exists() and reference.isidentifier():
@@ -64,65 +59,93 @@ class Graph:
                 raise PointshiftError(f"{reference}: no such file or folder, and an {hint}")
             return self.local(path)
         source = sources[reference]
-        if source["path"]:
-            return self.local(Path(source["path"]).expanduser())
-        shared = {"checksum": source["checksum"], "bytes": source["bytes"]}
-        mirrors = [shared | mirror for mirror in source["mirrors"]]
+        if source.path:
+            return self.local(Path(source.path).expanduser())
+        shared = Mirror("", source.checksum, source.bytes)
+        mirrors = tuple(replace(shared, **each.given()) for each in source.mirrors)
         # Mirrors come and go, and the data stays the same.
-        checksums = sorted({each["checksum"] for each in mirrors or [shared] if each["checksum"]})
-        self.checksums[source["file"]] = " or ".join(checksums) or "none is published"
-        key = key_of(checksums or source["file"])
-        output = folders.cache(self.settings["cache"]) / key / source["file"]
-        job = Job("download", f"download/{reference}", str(output), key, "download")
-        job.hints = source | {"mirrors": mirrors, "source": reference}
-        return self._keep(job)
+        promised = [each.checksum for each in mirrors or [shared]]
+        checksums = sorted({each for each in promised if each})
+        key = key_of(checksums or source.file)
+        output = folders.cache(self.settings.cache) / key / source.file
+        self._keep(Job(f"download/{reference}", Download(reference, mirrors), output, key, {}))
+        stored = Stored(output, key, checksums=tuple(checksums) if all(promised) else ())
+        self.checksums[stored] = " or ".join(checksums) or "none is published"
+        return stored
 
-    def local(self, path: Path) -> Job:
+    def local(self, path: Path) -> Stored:
         if not path.exists():
             raise PointshiftError(
                 f"{path}: no such file or folder. Correct the path in the settings."
             )
-        if str(path) not in self.jobs:
-            self.jobs[str(path)] = Job("", LOCAL, str(path), content_hash(path))
-            self.checksums[path.name] = f"sha256:{self.jobs[str(path)].key}"
-        return self.jobs[str(path)]
+        if path not in self._local:
+            stored = self._local[path] = Stored(path, content_hash(path), local=True)
+            self.checksums[stored] = f"sha256:{stored.key}"
+        return self._local[path]
 
-    def check_references(self) -> None:
-        """A pin or a rerun for this preset's datasets must name one of its jobs."""
-        known = {"pins": [name for name, rule in self._names.items() if rule in PINNABLE]}
-        known["rerun"] = list(self._names)
-        presets_apart = set(self.settings["all_datasets"]) - set(self.settings["datasets"])
-        for setting, names in known.items():
-            for pattern in self.settings[setting]:
-                elsewhere = presets_apart & set(pattern.split("/"))
+    def stray_references(self) -> Iterator[tuple[str, PointshiftError]]:
+        """The pins and reruns for this preset's datasets that name no job planned so far."""
+        pinnable = [name for name, stage in self._stages.items() if stage in PINNABLE]
+        for setting, patterns, names in (
+            ("pins", self.settings.pins, pinnable),
+            ("rerun", self.settings.rerun, list(self._stages)),
+        ):
+            for pattern in patterns:
+                elsewhere = self.settings.other_datasets & set(pattern.split("/"))
                 exact = setting == "pins"
                 found = pattern in names if exact else any(_matches(n, pattern) for n in names)
                 if not found and not elsewhere:
-                    hint = str(unknown("job", pattern, names)).partition(" Choose from")[0]
-                    raise PointshiftError(
-                        f"`{setting}` has an {hint} See `pointshift plan --jobs`."
-                    )
+                    yield setting, unknown("job", pattern, names, "`pointshift plan --jobs`")
 
-    def _pin(self, name: str, path: Path) -> Job:
+    def _pin(self, name: str) -> Stored:
+        path = Path(self.settings.pins[name]).expanduser()
         if not path.is_file():
-            raise PointshiftError(
-                f"{path}: is pinned for {name} but missing. Pull it, or unpin it."
-            )
-        self.pinned[name] = path.name
+            with self.settings.at("pins", name):
+                raise PointshiftError(f"{path}: is pinned but missing. Pull it, or unpin it.")
         # One of the store's keeps its key, so that the runs made from it stay fresh.
-        keyed = re.search(r"-([0-9a-f]{16})\.\w+$", path.name)
-        if keyed and path.resolve().is_relative_to(folders.STORE.resolve()):
-            return self.jobs.setdefault(str(path), Job("", name, str(path), keyed[1]))
-        return self.local(path)
+        key = key_in(path) if path.resolve().is_relative_to(folders.STORE.resolve()) else None
+        stored = Stored(path, key) if key else self.local(path)
+        self.pinned.setdefault(stored, []).append(name)
+        return stored
 
     def _keep(self, job: Job) -> Job:
-        job.resources = _RESOURCES | self.settings["resources"].get(job.rule, {})
-        if self.settings["device"] == "cpu":
-            job.resources["gpu_percent"] = 0
+        settings, order = self.settings, job.order
+        asked = next((r for s, r in settings.resources.items() if s == order.stage), Resources())
+        on_cpu = settings.device == "cpu" or isinstance(order, Convert)
+        share = 0 if on_cpu else asked.gpu_percent
         # A cluster's submitting host has no GPU to tell by, so the settings have a say.
-        likely = self.settings["device"] == "cuda" or self.settings["needs_gpu"] or machine.gpus()
-        job.hints["cuda"] = bool(job.resources["gpu_percent"] and likely)
-        return self.jobs.setdefault(job.output, job)
+        cuda = share and (settings.wanted_device == "cuda" or machine.gpus())
+        placed = replace(
+            job,
+            follows=tuple(
+                file.key
+                for file in job.inputs
+                if file.key in self.jobs and not file.local and file not in self.pinned
+            ),
+            device=settings.wanted_device,
+            snapshot_seconds=settings.snapshot_seconds,
+            threads=asked.threads,
+            mem_mb=asked.mem_mb,
+            runtime=asked.runtime,
+            gpu_percent=share,
+            environment="cuda" if cuda else "poisson" if _builds_meshes(order) else "cpu",
+        )
+        return self.jobs.setdefault(job.key, placed)
+
+
+def outputs_in_store() -> Iterator[Path]:
+    for folder, _ in STORES.values():
+        for parent, inner, files in os.walk(folders.STORE / folder):
+            names = sorted([*inner, *files])
+            yield from (Path(parent, name) for name in names if key_in(Path(name)))
+            inner[:] = sorted(name for name in inner if not key_in(Path(name)))
+
+
+def _builds_meshes(order: Order) -> bool:
+    if not isinstance(order, Corrupt | Gallery) or not order.damage:
+        return False
+    scans = any(name in (*SCANS, *PAIRS) for name, _ in order.sets)
+    return scans and order.damage.surface == "poisson"
 
 
 def _matches(name: str, pattern: str) -> bool:

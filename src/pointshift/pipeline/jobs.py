@@ -1,85 +1,94 @@
-"""A job: everything that one step of the workflow needs, and the key that names its output."""
+"""A job: an order, the code that carries it out, and the keyed file that it makes."""
 
-import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pydantic import InstanceOf, TypeAdapter
+
+from pointshift import seals
 from pointshift.errors import PointshiftError
 from pointshift.files import write_text
-from pointshift.pipeline.folders import RECORDS, WORK
+from pointshift.pipeline.keys import essence, key_in, stored_in
+from pointshift.pipeline.orders import ORDERS, Order
+from pointshift.settings.folders import RECORDS, WORK
+from pointshift.stored import Stored
 
-RECORD_VERSION = 1
+RECORD_VERSION = 2
 
 
-@dataclass
+@dataclass(frozen=True)
 class Job:
-    rule: str  # Snakemake's; "" for a file that is simply there
     name: str  # for people, and for `pins` and `rerun`
-    output: str
+    order: InstanceOf[Order]
+    output: Path
     key: str
-    task: str = ""  # the module of pointshift.cli.tasks that does the work
-    settings: dict[str, Any] = field(default_factory=dict)
-    code: dict[str, str] = field(default_factory=dict)
-    input_keys: dict[str, str] = field(default_factory=dict)
+    code: dict[str, str]  # the part of the code that counts towards the key
+    entries: tuple[str, ...] = ()  # the modules at which that code starts
+    rerun: tuple[int, ...] = ()
     # The rest does not count towards the key.
-    inputs: dict[str, str] = field(default_factory=dict)
-    local: list[str] = field(default_factory=list)  # the inputs that count by content
-    entries: list[str] = field(default_factory=list)  # where `code` starts
-    hints: dict[str, Any] = field(default_factory=dict)
-    resources: dict[str, int] = field(default_factory=dict)
+    dataset: str = ""
+    follows: tuple[str, ...] = ()  # the keys of the inputs that other jobs make
+    device: str = "auto"
+    snapshot_seconds: float = 180
+    threads: int = 1
+    mem_mb: int = 4000
+    runtime: int = 240
+    gpu_percent: int = 0
+    environment: str = "cpu"  # in envs/
 
     @property
-    def target(self) -> Path:
-        return Path(self.output)
+    def task(self) -> str:
+        return self.order.task
 
     @property
     def done(self) -> bool:
-        return self.target.exists()
+        return self.output.exists()
 
     @property
     def state_file(self) -> Path:
         return WORK / "state" / f"{self.key}.safetensors"
 
-    def input(self, role: str) -> Path:
-        return Path(self.inputs[role])
+    @property
+    def record_file(self) -> Path:
+        return RECORDS / f"{self.key}.json"
 
-    def ingredients(self) -> dict[str, Any]:
-        return {"settings": self.settings, "code": self.code, "inputs": self.input_keys}
+    @cached_property
+    def inputs(self) -> list[Stored]:
+        return list(dict.fromkeys(stored_in(self.order)))
 
     def record(self) -> None:
         """Keep what the key was made from, so that `pointshift plan` can say what changed."""
-        record = {"version": RECORD_VERSION, "name": self.name, "output": self.output}
-        write_text(record_for(self.target), json.dumps(record | self.ingredients()))
+        record = {"version": RECORD_VERSION, "name": self.name, "output": str(self.output)}
+        seals.write_json(self.record_file, record | ingredients(self.order, self.code, self.rerun))
 
     def issue(self) -> None:
         """Leave this job where the process that runs it will look."""
-        write_text(_order_for(self.target), json.dumps(vars(self)))
+        write_text(_issued(self.key), json.dumps([self.task, asdict(self)], default=str))
 
     @staticmethod
-    def issued(output: Path) -> "Job":
-        if not _order_for(output).exists():
-            raise PointshiftError(f"{output}: is not in the plan. Start `snakemake` again.")
-        return Job(**json.loads(_order_for(output).read_text()))
+    def issued(key: str) -> "Job":
+        file = _issued(key)
+        if not file.exists():
+            raise PointshiftError(
+                f"no job with the key {key} is in the plan. Start `snakemake` again."
+            )
+        task, plain = json.loads(file.read_text())
+        order = TypeAdapter(ORDERS[task]).validate_python(plain["order"])
+        return TypeAdapter(Job).validate_python(plain | {"order": order})
 
 
-def key_of(ingredients: Any) -> str:
-    return hashlib.sha256(json.dumps(_canonical(ingredients)).encode()).hexdigest()[:16]
+def ingredients(order: Order, code: dict[str, str], rerun: tuple[int, ...]) -> dict[str, Any]:
+    settings = essence(order) | ({"rerun": list(rerun)} if rerun else {})
+    return {"task": order.task, "settings": settings, "code": code}
 
 
-def _canonical(value: Any) -> Any:
-    """Neither the order of a mapping nor 20 against 20.0 makes a different job."""
-    if isinstance(value, dict):
-        return {key: _canonical(value[key]) for key in sorted(value)}
-    if isinstance(value, list | tuple):
-        return [_canonical(each) for each in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+def key_at(output: Path) -> str:
+    """A download keeps its own name, in a folder that has the key."""
+    return key_in(output) or output.parent.name
 
 
-def record_for(output: Path) -> Path:
-    return RECORDS / f"{output.name}.json"
-
-
-def _order_for(output: Path) -> Path:
-    return WORK / "jobs" / f"{output.name}.json"
+def _issued(key: str) -> Path:
+    return WORK / "jobs" / f"{key}.json"

@@ -5,11 +5,14 @@ import fcntl
 import os
 import socket
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO
 
 from pointshift import machine
 from pointshift.errors import PointshiftError
-from pointshift.pipeline.folders import WORK
+from pointshift.progress import say
+from pointshift.settings.folders import WORK
 
 _held: list[IO[str]] = []
 
@@ -31,6 +34,19 @@ def _try(name: str, start: int = 0, length: int = 0) -> bool:
 def claim_folder() -> None:
     if not _try("folder"):
         raise PointshiftError("another run is working in this folder. Wait for it, or stop it.")
+
+
+@contextmanager
+def held(name: str, waiting: str = "") -> Iterator[None]:
+    """Wait until no other process has the lock `name`, and say `waiting` if one does."""
+    if not _try(name):
+        if waiting:
+            say(waiting)
+        while not _try(name):
+            time.sleep(0.1)
+    mine = _held.pop()
+    with mine:
+        yield
 
 
 def claim_gpu(percent: int) -> str | None:

@@ -1,138 +1,161 @@
-"""From settings to the plan: every job that the preset's report needs."""
+"""From settings to jobs. Only what is asked for is planned: the whole report, or one file of it."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import functools
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 
-from pointshift import machine
-from pointshift.adapters.catalogue import declare, find_method, resolve_options
-from pointshift.adapters.declarations import Method
-from pointshift.corruptions.names import CLEAN, NAMES, set_name
-from pointshift.errors import PointshiftError, require
-from pointshift.pipeline.datasets import Dataset, as_sets
-from pointshift.pipeline.experiments import Experiment
+from pointshift.corruptions.names import NAMES
+from pointshift.errors import PointshiftError, require, unknown
+from pointshift.pipeline import orders, targets
+from pointshift.pipeline.claims import plan_claims
+from pointshift.pipeline.data import DatasetJobs
+from pointshift.pipeline.experiments import ExperimentJobs
 from pointshift.pipeline.graph import Graph
 from pointshift.pipeline.jobs import Job
-from pointshift.pipeline.settings import Settings
+from pointshift.pipeline.keys import stored_in
+from pointshift.report.manifest import Backdrop, ClaimPlan, Manifest
+from pointshift.report.names import CLAIMS, FORMATS, GALLERY, GAPS, RECORDS, file_stem
+from pointshift.settings.model import Settings
+from pointshift.stored import Stored
 
 
-@dataclass
 class Plan:
-    settings: Settings
-    graph: Graph
-    report: Job
-    preview: Job  # a report of the first experiment alone, which comes early
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.graph = settings, Graph(settings)
+        self.dataset = functools.cache(lambda name: DatasetJobs(self.graph, name))
+        self._experiment = functools.cache(self._plan_experiment)
+        self._piece = functools.cache(self._plan_piece)
+        self._pieces = targets.pieces(settings)
 
-    def needed(self, *targets: Job, only_pending: bool = False) -> list[Job]:
-        """The jobs that `targets` rest on, inputs first. Nothing finished needs its inputs."""
+    @functools.cached_property
+    def report(self) -> Job:
+        """Of every experiment that the settings run."""
+        planned = self._experiments(targets.chosen_experiments(self.settings))
+        datasets = dict.fromkeys(each.dataset.name for each in planned)
+        backdrops = [self._backdrop(name) for name in datasets]
+        job = self._report("all", planned, backdrops, plan_claims(self.settings))
+        self._check_references()
+        return job
+
+    @functools.cached_property
+    def preview(self) -> Job:
+        """A report of the first experiment alone, which comes early."""
+        first, *others = targets.chosen_experiments(self.settings)
+        if not others:
+            return self.report
+        claims = plan_claims(self.settings)
+        return self._report("preview", self._experiments([first]), claims=claims, preview=True)
+
+    def report_for(self, file: Path) -> Job:
+        """The smallest report that has `file`, a path under results/."""
+        results = self.settings.results
+        if not file.is_relative_to(results):
+            raise PointshiftError(
+                f"{file}: these settings write to {results}. Ask for a file there, or set "
+                "`preset` or `name` to the folder's."
+            )
+        inner = file.relative_to(results)
+        if inner.as_posix() in RECORDS:
+            return self.report
+        stem = inner.with_suffix("").as_posix()
+        if stem not in self._pieces or inner.suffix[1:] not in FORMATS[inner.parent.name]:
+            known = (f"{p}.{form}" for p in self._pieces for form in FORMATS[p.split("/")[0]])
+            raise unknown("result", inner, [*known, *RECORDS], "docs/workflow.md")
+        return self._piece(self._pieces[stem])
+
+    def needed(self, *goals: Job, only_pending: bool = False) -> list[Job]:
+        """The jobs that `goals` rest on, inputs first. Nothing finished needs its inputs."""
         found: dict[str, Job] = {}
 
         def visit(job: Job) -> None:
-            if job.rule and job.output not in found and not (only_pending and job.done):
-                for path in job.inputs.values():
-                    visit(self.graph.jobs[path])
-                found[job.output] = job
+            if job.key not in found and not (only_pending and job.done):
+                for key in job.follows:
+                    visit(self.graph.jobs[key])
+                found[job.key] = job
 
-        for target in targets or (self.report,):
-            visit(target)
+        for goal in goals or (self.report,):
+            visit(goal)
         return list(found.values())
 
-    def pending(self) -> list[Job]:
-        return self.needed(only_pending=True)
+    def pending(self, *goals: Job) -> list[Job]:
+        return self.needed(*goals, only_pending=True)
 
+    def _plan_experiment(self, name: str, dataset: str) -> ExperimentJobs:
+        with self.settings.at("experiments", name, "datasets"):
+            require("dataset", dataset, self.settings.datasets)
+        return ExperimentJobs(name, self.dataset(dataset))
 
-def own_methods(settings: Settings) -> dict[str, Method]:
-    own = {}
-    for name, entry in settings["methods"].items():
-        for experiment in entry["experiments"]:
-            require(f"experiment for the method {name}", experiment, settings["experiments"])
-        own[name] = declare(name, **{k: v for k, v in entry.items() if k != "experiments"})
-    return own
+    def _experiments(self, names: Iterable[str], only: str | None = None) -> list[ExperimentJobs]:
+        return [
+            self._experiment(name, dataset)
+            for name in names
+            for dataset in targets.datasets_of(self.settings, name)
+            if only in (None, dataset)
+        ]
 
+    def _plan_piece(self, piece: targets.Piece) -> Job:
+        subject, dataset, is_experiment = piece
+        if is_experiment:
+            job = self._report(file_stem(subject, dataset), [self._experiment(subject, dataset)])
+        elif subject == GAPS:
+            job = self.report
+        elif subject == CLAIMS:
+            claims = plan_claims(self.settings)
+            used = {row.experiment for claim in claims for row in (*claim.rows, claim.against)}
+            chosen = [name for name in targets.chosen_experiments(self.settings) if name in used]
+            job = self._report(CLAIMS, self._experiments(chosen), claims=claims)
+        else:
+            both = self._backdrop(dataset)
+            one = replace(both, trained=()) if subject == GALLERY else replace(both, gallery=None)
+            job = self._report(file_stem(subject, dataset), [], [one])
+        if any(self.graph.stray_references()):
+            # A pin may be for another part, so only the whole plan can tell that it is misspelt.
+            with suppress(PointshiftError):
+                self._experiments(targets.chosen_experiments(self.settings))
+            self._check_references()
+        return job
 
-def make_plan(settings: Settings) -> Plan:
-    if not settings["timing"]["device"]:
-        gpu = next(iter(machine.gpus().values()), None) if settings["device"] != "cpu" else None
-        settings = settings | {
-            "timing": settings["timing"] | {"device": gpu or machine.processor_name()}
-        }
-    graph, own = Graph(settings), own_methods(settings)
-    _check_names(settings, own)
-    datasets = {name: Dataset(graph, name) for name in settings["datasets"]}
+    def _backdrop(self, name: str) -> Backdrop:
+        planned = self._experiments(targets.chosen_experiments(self.settings), name)
+        used = [each for each in NAMES if any(each in e.corruptions for e in planned)]
+        severity = max((each.severities[-1] for each in planned), default=5)
+        trained: dict[str, Stored] = {}
+        for row in (row for each in planned for row in each.part.rows):
+            trained.setdefault(row.network, row.runs[self.settings.seeds[0]][0])
+        dataset = self.dataset(name)
+        return Backdrop(dataset.shown, dataset.gallery(used, severity), tuple(trained.items()))
 
-    planned: list[tuple[Experiment, Settings]] = []
-    for name in _chosen_experiments(settings):
-        try:
-            for dataset in settings["experiments"][name]["datasets"] or datasets:
-                require("dataset", dataset, datasets)
-                experiment = Experiment(name, datasets[dataset], own)
-                planned.append((experiment, experiment.plan()))
-        except PointshiftError as error:
-            raise PointshiftError(f"the experiment {name}: {error}") from None
+    def _report(
+        self,
+        scope: str,
+        planned: Sequence[ExperimentJobs],
+        backdrops: Sequence[Backdrop] = (),
+        claims: tuple[ClaimPlan, ...] = (),
+        preview: bool = False,
+    ) -> Job:
+        settings, graph, parts = self.settings, self.graph, tuple(each.part for each in planned)
+        shown = [graph.jobs[file.key] for file in stored_in((parts, backdrops))]
+        used = {file for job in self.needed(*shown) for file in job.inputs} if shown else set()
+        manifest = Manifest(
+            settings.preset,
+            settings.about,
+            settings.split,
+            settings.seeds,
+            settings.published,
+            parts,
+            tuple(backdrops),
+            claims,
+            {n: f.path.name for f, names in graph.pinned.items() if f in used for n in names},
+            preview,
+            {f.path.name: text for f, text in graph.checksums.items() if f in used},
+        )
+        name = f"report/{settings.preset}" + ("" if scope == "all" else f"/{scope}")
+        place = f"{settings.results.name}/{scope}"
+        return graph.jobs[graph.add(name, orders.Report(manifest), place).key]
 
-    first = [pair for pair in planned if pair[0].name == planned[0][0].name]
-    report = _report(graph, planned, preview=False)
-    preview = _report(graph, first, preview=True) if len(first) < len(planned) else report
-    graph.check_references()
-    return Plan(settings, graph, report, preview)
-
-
-def _chosen_experiments(settings: Settings) -> Iterable[str]:
-    names = [*settings["run"], *settings["add"]]
-    for name in names:
-        require("experiment", name, [*settings["experiments"], "all"])
-    if not names:
-        raise PointshiftError("`run` names no experiment. Add one, such as main.")
-    everything = settings["experiments"] if "all" in names else ()
-    return dict.fromkeys([*(name for name in names if name != "all"), *everything])
-
-
-def _check_names(settings: Settings, own: dict[str, Method]) -> None:
-    """A misspelt name is an error even where today's experiments would not reach it."""
-    for holder in (settings, *settings["datasets"].values()):
-        for name, options in holder["options"].items():
-            resolve_options(name, find_method(name, own), options)
-    for holder in (settings, *settings["experiments"].values()):
-        for name in holder["subsets"]:
-            find_method(name, own)
-    for name in settings["accept_terms"]:
-        require("source in accept_terms", name, settings["sources"])
-
-
-def _gallery(dataset: Dataset, corruptions: list[str], severity: int) -> Job:
-    seed = dataset.settings["seeds"][0]
-    sets = as_sets([CLEAN, *corruptions], severity)
-    inputs = {set_name(*each): dataset.corrupted(*each, seed) for each in sets}
-    settings = {"sets": sets, "showcase": dataset.entry["showcase"], "split": dataset.split}
-    if not dataset.arrays:
-        inputs["prepared"], settings["damage"] = dataset.clean, dataset.damage(seed)
-    name = f"illustrate/{dataset.name}/gallery"
-    return dataset.graph.add("illustrate", "gallery", name, "gallery", settings, inputs)
-
-
-def _report(graph: Graph, planned: list[tuple[Experiment, Settings]], preview: bool) -> Job:
-    settings = graph.settings
-    jobs = [job for experiment, _ in planned for job in experiment.jobs]
-    datasets = []
-    for dataset in dict.fromkeys(experiment.dataset for experiment, _ in planned):
-        mine = [experiment for experiment, _ in planned if experiment.dataset is dataset]
-        used = [name for name in NAMES if any(name in each.corruptions for each in mine)]
-        jobs.append(_gallery(dataset, used, max(each.severities[-1] for each in mine)))
-        about = {"name": dataset.name, "title": dataset.entry["title"] or dataset.name}
-        about |= {"regenerated": dataset.entry["regenerated"] and not dataset.arrays}
-        about |= {
-            "damage": "given arrays" if dataset.arrays else dataset.damage(0) | {"seed": None}
-        }
-        datasets.append(about | {"gallery": jobs[-1].output})
-    shown = ("preset", "about", "split", "seeds", "published")
-    manifest = {key: settings[key] for key in shown} | {
-        "datasets": datasets,
-        "parts": [part for _, part in planned],
-        "pins": graph.pinned,
-        "preview": preview,
-    }
-    name = f"report/{settings['preset']}{'/preview' if preview else ''}"
-    inputs = {job.output: job for job in jobs}
-    # The data is in the key through the runs; these checksums are only shown.
-    return graph.add(
-        "report", "report", name, settings["preset"], manifest, inputs, checksums=graph.checksums
-    )
+    def _check_references(self) -> None:
+        for setting, error in self.graph.stray_references():
+            with self.settings.at(setting):
+                raise error

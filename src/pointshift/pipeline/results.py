@@ -1,32 +1,66 @@
-"""results/<preset>/: a copy of the keyed report, under names that stay."""
+"""results/<study>/: a copy of keyed reports, under names that stay."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
-from pointshift.files import atomic, checksum, files_under
+from pointshift import seals
+from pointshift.errors import PointshiftError
+from pointshift.files import atomic, checksum
+from pointshift.pipeline import locks
+from pointshift.report.inventory import (
+    Inventory,
+    changed,
+    checked_inventory,
+    read_inventory,
+    write_inventory,
+)
+from pointshift.settings import folders
 
 
-def is_current(report: Path, results: Path) -> bool:
+def is_current(report: Path, results: Path, only: str | None = None) -> bool:
     """By their bytes: a stamp would go stale when git or DVC changes the files."""
-
-    def contents(folder: Path) -> dict[Path, str]:
-        return {file.relative_to(folder): checksum(file) for file in files_under(folder)}
-
-    if not (report.is_dir() and results.is_dir()) or _strays(report, results):
+    if not report.is_dir():
         return False
-    return contents(report).items() <= contents(results).items()
+    files = checked_inventory(report)
+    if only:
+        return only in files and not changed(results, {only: files[only]})
+    return not changed(results, files) and not _strays(files, results)
 
 
-def _strays(report: Path, results: Path) -> list[Path]:
-    """Tables and figures of an earlier report."""
-    made = [file for name in ("tables", "figures") for file in (results / name).glob("*")]
-    return [file for file in made if not (report / file.relative_to(results)).exists()]
+def publish(report: Path, results: Path, only: str | None = None) -> None:
+    """Copy a report, or one file of it. The user's own files in `results` stay."""
+    files = checked_inventory(report)
+    if only and only not in files:
+        others = ", ".join(name for name in files if "/" in name)
+        raise PointshiftError(
+            f"{results / only}: these settings do not give it. They give: {others}."
+        )
+    with locks.held("results"):
+        written = _written(results)
+        for name in () if only else _strays(files, results):
+            (results / name).unlink()
+        for name in [only] if only else files:
+            with atomic(results / name) as partial:
+                shutil.copyfile(report / name, partial)
+        written = written | {only: files[only]} if only else files
+        write_inventory(results, written)
 
 
-def publish(report: Path, results: Path) -> None:
-    """Other files that the user keeps in `results` stay."""
-    for stray in _strays(report, results):
-        stray.unlink()
-    for file in files_under(report):
-        with atomic(results / file.relative_to(report)) as partial:
-            shutil.copyfile(file, partial)
+def _written(results: Path) -> Inventory:
+    with suppress(seals.Damaged):
+        return read_inventory(results)
+    # Version 0.1 kept no inventory, but what it wrote is also in one of the stored reports.
+    found = {}
+    for file in results.glob("*/*"):
+        name = file.relative_to(results)
+        copies = (report / name for report in (folders.STORE / "reports").glob("*"))
+        if file.is_file() and checksum(file) in (checksum(c) for c in copies if c.is_file()):
+            found[name.as_posix()] = checksum(file)
+    return found
+
+
+def _strays(files: Inventory, results: Path) -> list[str]:
+    """What we wrote for an earlier report, and nobody has changed since."""
+    earlier = {name: digest for name, digest in _written(results).items() if name not in files}
+    return sorted(earlier.keys() - changed(results, earlier))

@@ -6,61 +6,85 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from pointshift.pipeline import folders
-from pointshift.pipeline.jobs import Job, record_for
+from pointshift import seals
+from pointshift.errors import check_version, notice
+from pointshift.pipeline.graph import PINNABLE, outputs_in_store
+from pointshift.pipeline.jobs import RECORD_VERSION, Job, ingredients
+from pointshift.pipeline.keys import INPUT
 from pointshift.pipeline.plan import Plan
+from pointshift.settings import folders
 
 NEW = "it has not run yet"
+Record = dict[str, Any]
+
+
+def records(version: int = RECORD_VERSION) -> Iterator[Record]:
+    """What the store's keys were made from. They only explain, so a damaged one stops nothing."""
+    for path in sorted(folders.RECORDS.glob("*.json")):
+        try:
+            record = seals.read_json(path)
+            if not record.keys() >= {"version", "name", "output", "settings", "code"}:
+                raise seals.Damaged(path)
+        except seals.Damaged:
+            notice(f"{path}: is damaged, and is passed over. No result rests on it: delete it.")
+            continue
+        check_version(path, record["version"], RECORD_VERSION)
+        if record["version"] == version:
+            yield record
 
 
 def reasons(jobs: Iterable[Job]) -> dict[str, str]:
-    """By output: how each job differs from the most similar one of its name that has run."""
+    """By key: how each job differs from the most similar one of its name that has run."""
     earlier = defaultdict(list)
-    for path in sorted(folders.RECORDS.glob("*.json")):
-        record = json.loads(path.read_text())
+    for record in records():
         earlier[record["name"]].append(record)
     result = {}
     for job in jobs:
-        now = json.loads(json.dumps(job.ingredients()))
+        now = json.loads(json.dumps(ingredients(job.order, job.code, job.rerun)))
         changes = [(_changes(job, then, now), then["output"]) for then in earlier[job.name]]
         if not changes:
-            result[job.output] = NEW
+            result[job.key] = NEW
             continue
         found, output = min(changes, key=lambda each: len(each[0]))
         more = f"; and {len(found) - 3} more" if len(found) > 3 else ""
-        was = f" (was {output})" if job.rule in ("train", "corrupt") else ""
-        result[job.output] = "; ".join(found[:3]) + more + was if found else "its output is missing"
+        was = f" (was {output})" if job.order.stage in PINNABLE else ""
+        result[job.key] = "; ".join(found[:3]) + more + was if found else "its output is missing"
     return result
 
 
-def _changes(job: Job, then: dict[str, Any], now: dict[str, Any]) -> list[str]:
+def _changes(job: Job, then: Record, now: Record) -> list[str]:
     code = [f"the code of {name} changed" for name, _, _ in _differences(then["code"], now["code"])]
-    inputs = [role for role, _, _ in _differences(then["inputs"], now["inputs"])]
-    if job.rule == "report":
+    if job.task == "report":
         return code + ["its runs or its layout changed"] * (then["settings"] != now["settings"])
-    settings = [
-        f"{name} changed" if isinstance(new, list) else f"{name}: {old} → {new}"
-        for name, old, new in _differences(then["settings"], now["settings"])
-    ]
-    return settings + code + [f"its input {role} changed" for role in inputs]
+    settings, inputs = [], []
+    for name, old, new in _differences(then["settings"], now["settings"]):
+        if str(new).lstrip("['").startswith(INPUT):
+            inputs.append(f"its input {name} changed")
+        elif isinstance(old, list) or isinstance(new, list):
+            settings.append(f"{name} changed")
+        else:
+            settings.append(f"{name.removeprefix('method.')}: {old} → {new}")
+    return settings + code + inputs
 
 
 def _differences(old: Any, new: Any, path: str = "") -> Iterator[tuple[str, Any, Any]]:
     if isinstance(old, dict) and isinstance(new, dict):
         for key in sorted(old.keys() | new.keys()):
-            yield from _differences(old.get(key), new.get(key), f"{path}.{key}".lstrip("."))
+            pair = old.get(key, "default"), new.get(key, "default")
+            yield from _differences(*pair, f"{path}.{key}".lstrip("."))
     elif old != new:
         yield path, old, new
 
 
 def unplanned(plans: Iterable[Plan]) -> list[Path]:
     """The outputs, records, saved states and leftovers that none of `plans` has a use for."""
-    jobs = [job for plan in plans for job in plan.graph.jobs.values()]
-    kept = {
-        p.resolve() for job in jobs for p in (job.target, record_for(job.target), job.state_file)
-    }
-    places = [folders.STORE / folder for folder, _ in folders.OUTPUTS.values()]
-    places += [folders.RECORDS, folders.WORK / "state"]
+    kept: set[Path] = set()
+    for graph in (plan.graph for plan in plans):
+        kept |= {p for j in graph.jobs.values() for p in (j.output, j.record_file, j.state_file)}
+        kept |= {file.path for file in (*graph.pinned, *graph.checksums)}
+    kept = {path.resolve() for path in kept}
+    leftovers = [p for p in folders.STORE.rglob("*.partial") if ".partial" not in str(p.parent)]
+    others = [p for place in (folders.RECORDS, folders.WORK / "state") for p in place.glob("*")]
     return sorted(
-        path for place in places for path in place.glob("*") if path.resolve() not in kept
+        {p for p in (*outputs_in_store(), *leftovers, *others) if p.resolve() not in kept}
     )

@@ -1,9 +1,8 @@
 """Keeping users' text as text, in each format that we write."""
 
-import csv
-import io
 import re
-from collections.abc import Iterable
+
+import pandas as pd
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " "}
@@ -24,13 +23,14 @@ def terminal(text: str) -> str:
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
-def as_csv(rows: Iterable[Iterable[object]]) -> str:
+def as_csv(frame: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
 
     def cell(value: object) -> object:
         risky = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
         return f"'{value}" if risky and not _NUMBER.fullmatch(str(value)) else value
 
-    out = io.StringIO()
-    csv.writer(out, lineterminator="\n").writerows(map(cell, row) for row in rows)
-    return out.getvalue()
+    # As objects, so that whole numbers stay whole beside a blank.
+    rows = [[cell(each) for each in row] for row in frame.itertuples(index=False)]
+    safe = pd.DataFrame(rows, columns=[cell(each) for each in frame.columns], dtype=object)
+    return safe.to_csv(index=False, lineterminator="\n")

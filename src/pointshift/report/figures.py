@@ -13,6 +13,7 @@ from pointshift.geometry.frames import turn
 
 PAGE_WIDTH = 7.0  # inches, as in a two-column paper
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#7b3294")
+UNADAPTED = "#777777"
 STYLE: Any = {
     "font.size": 8,
     "axes.titlesize": 8,
@@ -62,6 +63,18 @@ def log_axis(axes: Any, ticks: list[float] | None = None) -> None:
     axes.xaxis.set_minor_locator(NullLocator())
 
 
+def at_least(axes: Any, span: float = 10) -> None:
+    """Widen the y axis, so that a point of accuracy does not fill it."""
+    low, high = axes.get_ylim()
+    spare = max(0, span - (high - low)) / 2
+    axes.set_ylim(low - spare, high + spare)
+
+
+def reach_of(*clouds: np.ndarray) -> float:
+    """The half-width of a picture that holds all of `clouds`, as `draw_cloud` sees them."""
+    return 1.03 * max(float(np.abs(each @ _VIEW[:2].T).max()) for each in clouds)
+
+
 def label_points(axes: Any, points: dict[str, tuple[float, float]]) -> None:
     """Put each name at the nearest spot where it covers nothing and cannot be another point's."""
     axes.figure.draw_without_rendering()
@@ -103,7 +116,7 @@ def contact_sheet(clouds: dict[str, np.ndarray]) -> Canvas:
     across = min(len(clouds), 6)
     rows = -(-len(clouds) // across)
     canvas, grid = panels(rows, across, height=rows * min(PAGE_WIDTH / across + 0.25, 3))
-    reach = 1.25 * max(float(np.abs(each).max()) for each in clouds.values())
+    reach = reach_of(*clouds.values())
     for axes in grid.flat:
         axes.set_axis_off()
     for axes, (name, points) in zip(grid.flat, clouds.items(), strict=False):

@@ -1,21 +1,30 @@
 """Writing a report: every table and figure as files, and all of them on one page."""
 
 import base64
-import json
+from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import matplotlib as mpl
 
 from pointshift.progress import track
+from pointshift.report import claims, escape, provenance, published
 from pointshift.report.figures import STYLE, Figure
-from pointshift.report.published import comparison
+from pointshift.report.manifest import Manifest
 from pointshift.report.records import write_records
-from pointshift.report.rows import Part, Row
+from pointshift.report.rows import Part
 from pointshift.report.tables import Table
-from pointshift.report.views import accuracy, background, episodes, leaderboard, marginals, sweeps
+from pointshift.report.views import (
+    accuracy,
+    background,
+    episodes,
+    leaderboard,
+    marginals,
+    scale,
+    sweeps,
+)
 from pointshift.report.views.accuracy import Block
 
 VIEWS: dict[str, Callable[[Part], list[Block]]] = {
@@ -29,104 +38,84 @@ VIEWS: dict[str, Callable[[Part], list[Block]]] = {
         episodes.reconstructions,
         marginals.marginals,
         leaderboard.leaderboard,
+        scale.scale,
     )
 }
 
 
-def write_report(
-    manifest: dict[str, Any], folder: Path, commit: str, checksums: dict[str, str]
-) -> str:
+@dataclass
+class Section:
+    name: str
+    title: str
+    paper: str = ""
+    blocks: list[Block] = field(default_factory=list)
+
+    @property
+    def tables(self) -> list[Table]:
+        return [each for each in self.blocks if isinstance(each, Table)]
+
+
+def write_report(manifest: Manifest, folder: Path, commit: str) -> str:
     """Fill `folder` from the runs that `manifest` lists. Returns its summary as text."""
     for name in ("tables", "figures"):
         (folder / name).mkdir(parents=True)
-    datasets = {each["name"]: each for each in manifest["datasets"]}
-    parts = [
-        Part(entry, datasets[entry["dataset"]], [Row.load(row) for row in entry["rows"]])
-        for entry in manifest["parts"]
-    ]
+    parts = [Part.load(each) for each in manifest.parts]
     write_records(parts, folder)
+    findings = [claims.judge(each, parts) for each in manifest.claims]
+    _write(folder / "claims.csv", escape.as_csv(claims.as_frame(findings)))
 
-    sections: dict[str, dict[str, Any]] = {}
     with mpl.rc_context(STYLE):
-        for part in track(parts, "drawing", len(parts)):
-            blocks = VIEWS[part.entry["view"]](part) + (
-                comparison(part) if manifest["published"] else []
-            )
-            section = sections.setdefault(part.entry["name"], part.entry | {"blocks": []})
-            section["blocks"] += [_written(block, folder) for block in blocks]
-        figures = []
-        for dataset in datasets.values():
-            rows = [row for part in parts if part.dataset is dataset for row in part.rows]
-            figures += [background.gallery(dataset), *background.training(dataset, rows)]
-        shown = [_written(figure, folder) for figure in figures]
-    data = {"name": "data-and-training", "title": "The data and the trainings", "blocks": shown}
+        opening = Section("claims", "Do the papers' findings hold?")
+        opening.blocks += [claims.as_table(findings, manifest)] if findings else []
+        if manifest.published and parts and manifest.backdrops:
+            opening.blocks.append(published.gaps(parts, manifest.split))
+        experiments = _experiments(manifest, parts)
+        data = Section("data-and-training", "The data and the trainings")
+        data.blocks = [figure for each in manifest.backdrops for figure in background.figures(each)]
+        sections = [each for each in (opening, *experiments, data) if each.blocks]
+        blocks = [block for section in sections for block in section.blocks]
+        for block in track(blocks, "writing", len(blocks)):
+            if isinstance(block, Table):
+                block.write(folder / "tables", manifest.split)
+            else:
+                block.write(folder / "figures")
 
-    pages = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True
-    )
-    provenance = {"Commit": commit or "none"} | _provenance(manifest, parts, checksums)
-    page = pages.get_template("page.html.j2").render(
+    def image(figure: Figure) -> str:
+        return base64.b64encode((folder / "figures" / f"{figure.name}.png").read_bytes()).decode()
+
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    page = jinja2.Environment(loader=loader, autoescape=True).get_template("page.html.j2")
+    tally = Counter(each.verdict for each in findings)
+    text = page.render(
         manifest=manifest,
-        sections=[*sections.values(), data],
-        provenance=provenance,
-        settings=_settings(parts),
+        sections=sections,
+        image=image,
+        tally={verdict: tally[verdict] for verdict in reversed(claims.VERDICTS) if tally[verdict]},
+        provenance={"Commit": commit or "none"} | provenance.facts(manifest, parts),
+        settings=provenance.settings(parts),
     )
-    (folder / "report.html").write_text(page, encoding="utf-8")
-    tables = [
-        block["table"].text()
-        for number, section in enumerate(sections.values())
-        for block in section["blocks"]
-        if "table" in block and (number == 0 or block["table"].headline)
-    ]
-    summary = "\n".join([f"Preset {manifest['preset']}, {manifest['split']} split", *tables])
-    (folder / "summary.txt").write_text(summary, encoding="utf-8")
+    _write(folder / "report.html", text)
+
+    # On a terminal the end stays in sight, so the claims come last there.
+    tables = [t for s in experiments for t in s.tables if s is experiments[0] or t.headline]
+    heading = f"Preset {manifest.preset}, {manifest.split} split\n"
+    judged = [f"{t.text()}{claims.scope(manifest)}\n" for t in opening.tables if t.headline]
+    _write(folder / claims.SUMMARY, "\n".join([heading, *judged]))
+    shown = [heading, *(t.text() for t in tables), *([] if manifest.preview else judged)]
+    _write(folder / "summary.txt", summary := "\n".join(shown))
     return summary
 
 
-def _written(block: Table | Figure, folder: Path) -> dict[str, Any]:
-    """Write the block's files, and return what the page needs of it."""
-    if isinstance(block, Table):
-        block.write(folder / "tables")
-        return {"table": block}
-    block.write(folder / "figures")
-    image = base64.b64encode((folder / "figures" / f"{block.name}.png").read_bytes()).decode()
-    return {
-        "image": image,
-        "caption": block.caption,
-        "width": round(130 * block.canvas.get_figwidth()),
-    }
+def _experiments(manifest: Manifest, parts: list[Part]) -> list[Section]:
+    sections: dict[str, Section] = {}
+    for part in track(parts, "drawing", len(parts)):
+        plan = part.plan
+        empty = Section(plan.experiment, plan.title or plan.experiment, plan.paper)
+        section = sections.setdefault(plan.experiment, empty)
+        section.blocks += VIEWS[plan.view](part)
+        section.blocks += published.comparison(part) if manifest.published else []
+    return list(sections.values())
 
 
-def _provenance(
-    manifest: dict[str, Any], parts: list[Part], checksums: dict[str, str]
-) -> dict[str, str]:
-    abouts = [about for part in parts for row in part.rows for about in row.abouts]
-    facts = {
-        "Devices": {f"{each['device']}, {each['precision']}" for each in abouts},
-        "Versions": {
-            f"{name} {number}" for each in abouts for name, number in each["versions"].items()
-        },
-        "Seeds": set(map(str, manifest["seeds"])),
-        "Data checksums": {f"{name}: {each}" for name, each in checksums.items()}
-        or {"all data is generated"},
-        "Checkpoints": {
-            f"{Path(each['checkpoint']).name} ({each['card']['origin']})" for each in abouts
-        },
-        "Pinned": {f"{job}: {file}" for job, file in manifest["pins"].items()} or {"nothing"},
-    }
-    return {name: "\n".join(sorted(values)) for name, values in facts.items()}
-
-
-def _settings(parts: list[Part]) -> dict[str, str]:
-    """The resolved settings, as the runs recorded them."""
-    found = {}
-    for part in parts:
-        dataset = part.dataset["name"]
-        found[f"{dataset} / corruptions"] = part.dataset["damage"]
-        for row in part.rows:
-            about = row.abouts[0]
-            found[f"{dataset} / network {row.entry['objective']}"] = (
-                about["size"] | about["card"]["training"]
-            )
-            found[f"{dataset} / {part.entry['name']} / {row.label}"] = about["options"]
-    return {name: json.dumps(each).replace('"', "").strip("{}") for name, each in found.items()}
+def _write(path: Path, text: str) -> None:
+    path.write_text(text, encoding="utf-8", newline="")

@@ -7,16 +7,17 @@ from pathlib import Path
 from pointshift.corruptions.names import CLEAN, NAMES, PAIRS
 from pointshift.report.rows import Part, Row
 
+_ON: dict[object, str] = {True: "on", False: "off"}
+
 
 def protocol(part: Part) -> list[str]:
     facts: dict[str, Callable[[Row], object]] = {
-        "Checkpoint": lambda row: ", ".join(
-            dict.fromkeys(Path(a["checkpoint"]).stem for a in row.abouts)
-        ),
+        "Checkpoint": lambda row: ", ".join(Path(p).stem for p in row.plan.checkpoints.values()),
         "Batch size": lambda row: row.abouts[0]["options"].get("batch_size", "one cloud"),
         "Views": lambda row: row.abouts[0]["options"].get("views"),
         "Reset": lambda row: row.abouts[0]["reset"],
         "BatchNorm": lambda row: row.abouts[0]["statistics"],
+        "Dropout while adapting": lambda row: _ON.get(row.abouts[0]["options"].get("stochastic")),
         "Short clouds": lambda row: row.abouts[0]["options"]["short_clouds"],
         "Clouds scored": lambda row: (
             f"{len(row.objects)} of {row.abouts[0]['set_size']} a corruption"
@@ -32,14 +33,14 @@ def protocol(part: Part) -> list[str]:
         scope += f"Only {len(used)} of the 15 corruptions: {', '.join(used)}. "
     if (seeds := len(first.by_seed())) > 1:
         scope += f"Mean ± standard deviation over {seeds} seeds. "
-    if part.dataset["regenerated"]:
+    if part.plan.dataset.regenerated:
         scope += "These corrupted sets were generated here, and are not the papers' own data."
     return [scope.strip(), *notes]
 
 
 def timing_note(part: Part) -> str:
     about, _ = part.timings()
-    fed = "one at a time" if part.entry["timing"] == "single" else "in batches"
+    fed = "one at a time" if part.plan.timing == "single" else "in batches"
     return (
         f"Speed and peak tensor memory are from a job of their own on {about['device']} "
         f"({about['threads']} CPU threads), with clouds fed {fed}."
@@ -49,11 +50,11 @@ def timing_note(part: Part) -> str:
 def _stated(name: str, fact: Callable[[Row], object], rows: list[Row]) -> str:
     methods: dict[object, dict[str, None]] = defaultdict(dict)
     for row in rows:
-        alike = {fact(each) for each in rows if each.entry["method"] == row.entry["method"]}
-        methods[fact(row)][row.entry["method"] if len(alike) == 1 else row.label] = None
+        alike = {fact(each) for each in rows if each.plan.method == row.plan.method}
+        methods[fact(row)][row.plan.method if len(alike) == 1 else row.label] = None
     if len(methods) == 1:
         return "" if None in methods else f"{name}: {next(iter(methods))}."
-    if name.lower().replace(" ", "_") in {key for row in rows for key in row.entry["listed"]}:
+    if name.lower().replace(" ", "_") in {key for row in rows for key in row.plan.listed}:
         return f"{name}: as labelled."
     groups = sorted(methods.items(), key=lambda pair: len(pair[1]))
     listed = [f"{value} for {', '.join(who)}" for value, who in groups if value is not None]

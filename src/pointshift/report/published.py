@@ -1,68 +1,107 @@
 """Our accuracies beside the published ones."""
 
-import csv
 import functools
-from collections import defaultdict
 from pathlib import Path
 
+import pandas as pd
+
 from pointshift.corruptions.names import CLEAN, NAMES, PAIRS
-from pointshift.report.rows import Part
+from pointshift.report.names import GAPS
+from pointshift.report.records import WHO
+from pointshift.report.rows import Part, label_for
 from pointshift.report.tables import Cell, Table
 
 SEVERITY = 5
 MEAN = "mean"
+CELL = [*WHO, "corruption"]
+_ORIGIN = (
+    "Published figures were not measured here. Those of the LN-TTA, SMART-PC and SVWA papers come "
+    "from secondary transcriptions."
+)
+_REGENERATED = "Our corrupted sets were generated here, and are not the papers' own data."
 
 
 @functools.cache
-def _published() -> dict[tuple[str, ...], dict[str, dict[str, float]]]:
-    """By (experiment, dataset, method, variant), then by source, then by corruption."""
-    found: dict[tuple[str, ...], dict[str, dict[str, float]]] = defaultdict(
-        lambda: defaultdict(dict)
+def _published() -> pd.DataFrame:
+    table = pd.read_csv(Path(__file__).with_name("published.csv"), keep_default_na=False)
+    return table.rename(columns={"accuracy": "published"})
+
+
+def _ours(parts: list[Part]) -> pd.DataFrame:
+    """Our figure for each cell, under the name of the experiment that it stands beside."""
+    found = []
+    for part in parts:
+        for row in (row for row in part.rows if SEVERITY in row.severities):
+            ours = {each: row.accuracy(each, SEVERITY) for each in row.corruptions if each != CLEAN}
+            if set(ours) in (set(NAMES), set(PAIRS)):  # A mean over fewer would not compare.
+                ours[MEAN] = row.accuracy(None, SEVERITY)
+            who = part.plan.compare, part.plan.dataset.name, row.plan.method, row.plan.variant
+            found += [(*who, *pair) for pair in ours.items()]
+    return (
+        pd.DataFrame(found, columns=[*CELL, "ours"]).astype({"ours": float}).drop_duplicates(CELL)
     )
-    with Path(__file__).with_name("published.csv").open(encoding="utf-8") as file:
-        for row in csv.DictReader(file):
-            key = tuple(row[name] for name in ("experiment", "dataset", "method", "variant"))
-            found[key][row["source"]][row["corruption"]] = float(row["accuracy"])
-    return dict(found)
+
+
+def _beside(parts: list[Part]) -> pd.DataFrame:
+    cells = _published().merge(_ours(parts), "left", CELL)
+    return cells.assign(gap=cells.ours - cells.published)
+
+
+def _cell(value: float, form: str = ".1f") -> Cell:
+    return Cell("" if pd.isna(value) else format(value, form))
 
 
 def comparison(part: Part) -> list[Table]:
-    lines: list[tuple[str, dict[str, float], str]] = []  # label, figures, format
-    for row in part.rows:
-        key = (
-            part.entry["compare"],
-            part.dataset["name"],
-            row.entry["method"],
-            row.entry["variant"],
-        )
-        if key not in _published() or SEVERITY not in row.severities:
-            continue
-        ours = {each: row.accuracy(each, SEVERITY) for each in row.corruptions if each != CLEAN}
-        if set(ours) in (set(NAMES), set(PAIRS)):  # A mean over fewer would not compare.
-            ours[MEAN] = row.accuracy(None, SEVERITY)
-        lines.append((f"{row.label}: ours", ours, ".1f"))
-        for source, theirs in _published()[key].items():
-            gaps = {name: ours[name] - value for name, value in theirs.items() if name in ours}
-            lines += [(f"published ({source})", theirs, ".1f"), ("ours − published", gaps, "+.1f")]
+    """A part's rows, each above the published ones."""
+    plan, cells, ours = part.plan, _beside([part]), _ours([part])
+    lines: list[tuple[str, pd.Series, str]] = []  # label, figures by corruption, format
+    for who, mine in ours.groupby(WHO, sort=False):
+        theirs = cells[(cells[WHO] == who).all(axis=1)].set_index("corruption")
+        if len(theirs):
+            lines.append((f"{label_for(*who[2:])}: ours", mine.set_index("corruption").ours, ".1f"))
+        for source, each in theirs.groupby("source", sort=False):
+            lines.append((f"published ({source})", each.published, ".1f"))
+            lines.append(("ours − published", each.gap, "+z.1f"))
     shown = {
-        name for label, figures, _ in lines if label.startswith("published") for name in figures
+        name for label, each, _ in lines if label.startswith("published") for name in each.index
     }
     columns = [name for name in (*NAMES, *PAIRS, MEAN) if name in shown]
     rows = [
-        [Cell(label), *(Cell(format(figures[c], form) if c in figures else "") for c in columns)]
+        [Cell(label), *(_cell(value, form) for value in figures.reindex(columns))]
         for label, figures, form in lines
     ]
-    notes = [
-        "Published figures were not measured here. Those of the LN-TTA, SMART-PC and SVWA papers "
-        "come from secondary transcriptions."
-    ]
-    if part.entry["compare"] != part.entry["name"]:
+    notes = [_ORIGIN, *[_REGENERATED] * plan.dataset.regenerated]
+    if plan.compare != plan.experiment:
         notes.append("Each paper has a protocol of its own, which differs from this table's.")
-    if part.dataset["regenerated"]:
-        notes.append("Our corrupted sets were generated here, and are not the papers' own data.")
     title = f"{part.title}: ours beside the published accuracy (%)"
-    return (
-        [Table(part.file_name("published"), title, ["method", *columns], rows, notes)]
-        if rows
-        else []
-    )
+    table = Table(part.file_name("published"), title, ["method", *columns], rows, notes)
+    return [table] if rows else []
+
+
+def gaps(parts: list[Part], split: str) -> Table:
+    """Every published figure beside ours. The largest gaps are first, and what was not run last."""
+    # A paper's own protocol wins over one that only stands beside it.
+    cells = _beside(sorted(parts, key=lambda part: part.plan.compare != part.plan.experiment))
+    cells = cells.sort_values("gap", key=abs, ascending=False, kind="stable")
+    rows = [
+        [
+            *map(Cell, (c.experiment, c.dataset, label_for(c.method, c.variant), c.corruption)),
+            *(Cell(c.source), _cell(c.published)),
+            *(Cell("not run") if pd.isna(c.ours) else _cell(c.ours), _cell(c.gap, "+z.1f")),
+        ]
+        for c in cells.itertuples()
+    ]
+    columns = [
+        "experiment",
+        "dataset",
+        "method",
+        "corruption",
+        "source",
+        "published",
+        "ours",
+        "gap",
+    ]
+    regenerated = dict.fromkeys(p.plan.dataset.title for p in parts if p.plan.dataset.regenerated)
+    notes = [_ORIGIN, *(f"{title}: {_REGENERATED}" for title in regenerated)]
+    title = f"Every published accuracy (%) beside ours on the {split} split, largest gap first"
+    return Table(GAPS, title, columns, rows, notes, labels=5)

@@ -1,18 +1,20 @@
 """Runs, gathered into the rows and parts that a report shows."""
 
 import functools
-import re
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
+from scipy.special import softmax
 
 from pointshift.corruptions.names import CLEAN, NAMES, PAIRS
-from pointshift.evaluation.runs import Columns, read_run
-from pointshift.evaluation.scores import confidence
+from pointshift.evaluation.runs import About, Columns, read_run
+from pointshift.evaluation.scores import Interval, bootstrap, confidence
+from pointshift.report.manifest import PartPlan, RowPlan
+from pointshift.report.names import file_stem
 
 ORDER = (*NAMES, *PAIRS, CLEAN)
 
@@ -24,38 +26,37 @@ class Case(NamedTuple):
 
 
 @functools.cache
-def _scored(path: str) -> tuple[dict[str, Any], dict[str, Columns]]:
+def scored(path: Path) -> tuple[About, dict[str, Columns]]:
     """A run, with the logits reduced to what the report needs of them."""
-    about, sets = read_run(Path(path))
+    about, sets = read_run(path)
     for columns in sets.values():
-        logits = columns.pop("logits")
-        columns["correct"] = logits.argmax(1) == columns["labels"]
+        logits, labels = columns.pop("logits"), columns["labels"]
+        columns["correct"] = logits.argmax(1) == labels
         columns["confidence"] = confidence(logits)
         if "step_logits" in columns:
-            columns["step_correct"] = (
-                columns.pop("step_logits").argmax(2) == columns["labels"][:, None]
-            )
-    return about, sets
+            steps = columns.pop("step_logits")  # (clouds, steps, classes)
+            columns["step_correct"] = steps.argmax(2) == labels[:, None]
+            columns["step_truth"] = softmax(steps, 2)[np.arange(len(labels)), :, labels]
+    return cast(About, about), sets
 
 
 @dataclass
 class Row:
     """One method with one choice of options, over its seeds, corruptions and severities."""
 
-    entry: dict[str, Any]  # from the manifest
-    abouts: list[dict[str, Any]]  # of its runs
+    plan: RowPlan
+    abouts: list[About]  # of its runs
     cases: dict[Case, Columns]
-    label: str
 
     @staticmethod
-    def load(entry: dict[str, Any]) -> "Row":
+    def load(plan: RowPlan) -> "Row":
         abouts, shards = [], defaultdict(list)
-        for seed, paths in entry["runs"].items():
-            for about, sets in map(_scored, paths):
+        for seed, runs in plan.runs.items():
+            for about, sets in (scored(run.path) for run in runs):
                 abouts.append(about)
                 for name, columns in sets.items():
                     corruption, _, severity = name.partition("-")
-                    shards[Case(int(seed), corruption, int(severity or 0))].append(columns)
+                    shards[Case(seed, corruption, int(severity or 0))].append(columns)
         cases = {
             case: {
                 name: np.concatenate([each[name] for each in shards[case]])
@@ -65,7 +66,11 @@ class Row:
                 shards, key=lambda c: (c.seed, ORDER.index(c.corruption), c.severity)
             )
         }
-        return Row(entry, abouts, cases, label_for(entry["method"], entry["variant"]))
+        return Row(plan, abouts, cases)
+
+    @property
+    def label(self) -> str:
+        return label_for(self.plan.method, self.plan.variant)
 
     @property
     def corruptions(self) -> list[str]:
@@ -100,47 +105,74 @@ class Row:
     def accuracy(self, corruption: str | None = None, severity: int | None = None) -> float:
         return float(self.by_seed(corruption, severity).mean())
 
-    def by_object(self) -> np.ndarray:
-        """Each of `objects`' accuracy over the corruptions and the seeds, in percent."""
+    def by_object(self, column: str = "correct") -> np.ndarray:
+        """The mean of `column` for each of `objects`, over corruptions and seeds, in percent."""
         cases = self.select().values()
-        return 100 * np.mean([each["correct"][each["index"].argsort()] for each in cases], 0)
+        return 100 * np.mean([each[column][each["index"].argsort()] for each in cases], 0)
 
-    def on(self, objects: np.ndarray, label: str = "") -> "Row":
-        """This row, scored on some of its objects only."""
-        cases = {
+    def on(self, objects: np.ndarray, cases: Collection[Case] | None = None) -> "Row":
+        """This row, scored on some of its objects and cases only."""
+        kept = {
             case: {name: each[np.isin(columns["index"], objects)] for name, each in columns.items()}
             for case, columns in self.cases.items()
+            if cases is None or case in cases
         }
-        return replace(self, cases=cases, label=label or self.label)
+        return replace(self, cases=kept)
+
+
+class Difference(NamedTuple):
+    interval: Interval
+    objects: int
+    corruptions: int
+
+    def __str__(self) -> str:
+        return "{:+z.1f} [{:+z.1f}, {:+z.1f}]".format(*self.interval)
+
+
+def difference(row: Row, other: Row) -> Difference | None:
+    """`row` minus `other`, paired, over the objects and corruptions that both have scored."""
+    objects = np.intersect1d(row.objects, other.objects)
+    cases = {case for case in row.cases if case in other.cases and case.severity}
+    if not (len(objects) and cases):
+        return None
+    first, second = row.on(objects, cases), other.on(objects, cases)
+    corruptions = {case.corruption for case in first.select()}
+    return Difference(
+        bootstrap(first.by_object() - second.by_object()), len(objects), len(corruptions)
+    )
 
 
 @dataclass
 class Part:
     """One experiment on one dataset."""
 
-    entry: dict[str, Any]  # from the manifest
-    dataset: dict[str, Any]
+    plan: PartPlan
     rows: list[Row]
+    baselines: list[Row] = field(default_factory=list)
+
+    @staticmethod
+    def load(plan: PartPlan) -> "Part":
+        return Part(plan, [*map(Row.load, plan.rows)], [*map(Row.load, plan.baselines)])
 
     @property
     def title(self) -> str:
-        return self.dataset["title"] + (" (regenerated)" if self.dataset["regenerated"] else "")
+        return self.plan.dataset.heading
 
     def file_name(self, suffix: str = "") -> str:
-        parts = (self.entry["name"], re.sub(r"[^\w-]", "_", self.dataset["name"]), suffix)
-        return "-".join(each for each in parts if each)
+        return file_stem(self.plan.experiment, self.plan.dataset.name, suffix)
 
     def is_subset(self, row: Row) -> bool:
         return len(row.objects) < max(len(each.objects) for each in self.rows)
 
     def unadapted(self, row: Row) -> Row | None:
         """The row of the network that `row` starts from, with no adaptation."""
-        plain = (each for each in self.rows if each.entry["plain"] and each is not row)
-        same = [each for each in plain if each.entry["objective"] == row.entry["objective"]]
-        return same[0] if same and not row.entry["plain"] else None
+        plain = (each for each in (*self.rows, *self.baselines) if each.plan.plain)
+        same = [each for each in plain if each.plan.network == row.plan.network]
+        return same[0] if same and not row.plan.plain else None
 
-    def timings(self) -> tuple[dict[str, Any], Columns]:
-        about, sets = read_run(Path(self.entry["timings"]))
+    def timings(self) -> tuple[dict[str, object], Columns]:
+        assert self.plan.timings
+        about, sets = read_run(self.plan.timings.path)
         return about, sets["timings"]
 
 

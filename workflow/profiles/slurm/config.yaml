@@ -21,7 +21,9 @@ set-resources:
     gres: "gpu:1"
 groups:
   corrupt: corrupt
+  import_arrays: import_arrays
   illustrate: illustrate
 group-components:
   corrupt: 4
+  import_arrays: 4
   illustrate: 4

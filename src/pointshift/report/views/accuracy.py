@@ -27,7 +27,7 @@ def cost_cells(part: Part) -> list[list[Cell]]:
 
 
 def by_corruption(part: Part, suffix: str = "", costs: bool = False) -> Table:
-    used = part.rows[0].corruptions
+    used = max((row.corruptions for row in part.rows), key=len)
     columns: list[str | None] = [*(each for each in used if each != CLEAN), None]
     columns += [CLEAN] if CLEAN in used else []
     extras = cost_cells(part) if costs else [[] for _ in part.rows]
@@ -67,4 +67,4 @@ def by_severity(part: Part) -> list[Block]:
 
 
 def table(part: Part) -> list[Block]:
-    return [by_corruption(part, costs="timings" in part.entry), *by_severity(part)]
+    return [by_corruption(part, costs=bool(part.plan.timings)), *by_severity(part)]

@@ -1,48 +1,50 @@
 """What the experiments rest on: the corrupted data, and the trainings."""
 
-import re
-from pathlib import Path
-from typing import Any
-
 from pointshift.evaluation.runs import read_run
-from pointshift.report.figures import Figure, contact_sheet, panels
-from pointshift.report.rows import Row
+from pointshift.network.config import Card
+from pointshift.report.figures import PAGE_WIDTH, Figure, contact_sheet, panels
+from pointshift.report.manifest import Backdrop, DatasetPlan
+from pointshift.report.names import GALLERY, TRAINING, file_stem
+from pointshift.report.rows import scored
+from pointshift.stored import Stored
 
 
-def _file_name(kind: str, dataset: dict[str, Any]) -> str:
-    return f"{kind}-" + re.sub(r"[^\w-]", "_", dataset["name"])
+def figures(backdrop: Backdrop) -> list[Figure]:
+    dataset = backdrop.dataset
+    cards = {name: Card(**scored(run.path)[0]["card"]) for name, run in backdrop.trained}
+    trained = {name: card for name, card in cards.items() if card.history}
+    shown = [_gallery(dataset, backdrop.gallery)] if backdrop.gallery else []
+    return shown + ([_training(dataset, trained)] if trained else [])
 
 
-def gallery(dataset: dict[str, Any]) -> Figure:
-    about, clouds = read_run(Path(dataset["gallery"]))
+def _gallery(dataset: DatasetPlan, file: Stored) -> Figure:
+    about, clouds = read_run(file.path)
     canvas = contact_sheet({name: clouds[name]["points"] for name in about["order"]})
-    caption = f"{dataset['title']}: one {about['class']} under each corruption."
-    if any("," in name for name in about["order"]):
+    caption = f"{dataset.heading}: one {about['class']} under each corruption."
+    if dataset.damage and any("," in name for name in about["order"]):
         caption += (
-            f" Scans are of surface: {dataset['damage']['surface']} with scan_frame: "
-            f"{dataset['damage']['scan_frame']}; the last panels show the other frame."
+            f" Scans are of surface: {dataset.damage.surface} with scan_frame: "
+            f"{dataset.damage.scan_frame}; the last panels show the other frame."
         )
-    return Figure(_file_name("gallery", dataset), caption, canvas)
+    return Figure(file_stem(GALLERY, dataset.name), caption, canvas)
 
 
-def training(dataset: dict[str, Any], rows: list[Row]) -> list[Figure]:
-    cards = {row.entry["objective"]: row.abouts[0]["card"] for row in rows}
-    cards = {objective: card for objective, card in cards.items() if card["history"]}
-    if not cards:
-        return []
-    canvas, [grid] = panels(1, len(cards), height=2.1, width=min(7, 3.2 * len(cards)))
-    for axes, (objective, card) in zip(grid, cards.items(), strict=True):
-        for term in card["history"][0]:
-            losses = [epoch[term] for epoch in card["history"]]
+def _training(dataset: DatasetPlan, cards: dict[str, Card]) -> Figure:
+    across = min(len(cards), 3)
+    rows = -(-len(cards) // across)
+    canvas, grid = panels(rows, across, height=2.1 * rows, width=min(PAGE_WIDTH, 3.2 * across))
+    for axes in grid.flat[len(cards) :]:
+        axes.set_axis_off()
+    for axes, (name, card) in zip(grid.flat, cards.items(), strict=False):
+        for term in card.history[0]:
+            losses = [epoch[term] for epoch in card.history]
             axes.plot(range(1, len(losses) + 1), losses, label=term, marker=".", markersize=2)
-        held = card["training"].get("validation_accuracy")
-        axes.set(
-            xlabel="epoch",
-            ylim=(0, None),
-            title=objective + (f": {held:.1f}% on validation" if held else ""),
-        )
+        held = card.training.get("validation_accuracy")
+        title = name + (f"\n{held:.1f}% on validation" if held else "")
+        axes.set(xlabel="epoch", ylim=(0, None), title=title)
         axes.locator_params(axis="x", integer=True)
         axes.legend()
-    grid[0].set_ylabel("loss")
-    caption = f"{dataset['title']}: each term of the training loss, for the first seed."
-    return [Figure(_file_name("training", dataset), caption, canvas)]
+    for axes in grid[:, 0]:
+        axes.set_ylabel("loss")
+    caption = f"{dataset.title}, training split: each term of the loss, for the first seed."
+    return Figure(file_stem(TRAINING, dataset.name), caption, canvas)

@@ -4,9 +4,9 @@ import numpy as np
 
 from pointshift.corruptions.names import CLEAN
 from pointshift.evaluation.scores import RESAMPLES, bootstrap, calibration_error
-from pointshift.report.figures import COLOURS, Figure, label_points, log_axis, panels
+from pointshift.report.figures import COLOURS, UNADAPTED, Figure, label_points, log_axis, panels
 from pointshift.report.protocol import protocol, timing_note
-from pointshift.report.rows import Part, Row
+from pointshift.report.rows import Part, Row, difference
 from pointshift.report.tables import Cell, Table
 from pointshift.report.views.accuracy import (
     Block,
@@ -17,14 +17,15 @@ from pointshift.report.views.accuracy import (
 )
 
 COLUMNS = ["method", "accuracy", "95% interval", "gain", "behind the first", CLEAN, "ECE"]
+_KINDS = (
+    (UNADAPTED, "o", "does not adapt"),
+    (COLOURS[0], "o", "adapts without gradients"),
+    (COLOURS[1], "s", "takes gradient steps"),
+)
 
 
 def _difference(row: Row, other: Row | None) -> Cell:
-    if other is None or other is row:
-        return Cell("")
-    shared = np.intersect1d(row.objects, other.objects)
-    value, low, high = bootstrap(row.on(shared).by_object() - other.on(shared).by_object())
-    return Cell(f"{value:+.1f} [{low:+.1f}, {high:+.1f}]")
+    return Cell("" if other is None or other is row else str(difference(row, other) or ""))
 
 
 def _calibration(row: Row) -> Cell:
@@ -35,12 +36,12 @@ def _calibration(row: Row) -> Cell:
 
 
 def _needs(row: Row) -> Cell:
-    special = ["special training"] * (row.entry["objective"] != "source")
-    return Cell(", ".join([*row.entry["needs"], *special]) or "nothing")
+    special = ["special training"] * (row.plan.objective != "source")
+    return Cell(", ".join([*row.plan.needs, *special]) or "nothing")
 
 
 def leaderboard(part: Part) -> list[Block]:
-    timed = "timings" in part.entry
+    timed = bool(part.plan.timings)
     costs = cost_cells(part) if timed else [[] for _ in part.rows]
     ordered = sorted(
         zip(part.rows, costs, strict=True),
@@ -79,19 +80,19 @@ def leaderboard(part: Part) -> list[Block]:
 def _against_speed(part: Part) -> Figure:
     canvas, [[axes]] = panels(height=3.9)
     speeds, points = part.timings()[1]["clouds_per_second"], {}
+    key = {}
     for row, speed in zip(part.rows, speeds, strict=True):
         value, low, high = bootstrap(row.by_object())
-        learns = "gradients" in row.entry["needs"]
-        colour = "#777777" if row.entry["plain"] else COLOURS[learns]
+        learns = "gradients" in row.plan.needs
+        colour, marker, kind = _KINDS[0 if row.plan.plain else 1 + learns]
         axes.vlines(speed, low, high, color=colour, alpha=0.25)
-        axes.scatter(speed, value, 22, colour, marker="s" if learns else "o", zorder=3)
+        key[kind] = axes.scatter(speed, value, 22, colour, marker=marker, zorder=3)
         points[row.label + " †" * part.is_subset(row)] = speed, value
     axes.set_xlim(speeds.min() / 1.5, speeds.max() * 3)
     log_axis(axes)
     axes.set(xlabel="clouds a second", ylabel="mean accuracy (%)")
+    canvas.legend(key.values(), key, loc="outside upper center", ncols=len(key))
     label_points(axes, points)
-    caption = (
-        f"{part.title}: accuracy against speed, with 95% intervals. Orange squares take gradient "
-        "steps, blue dots do not, and grey dots do not adapt."
-    )
+    caption = f"{part.title}: accuracy against speed, with 95% intervals."
+    caption += " † On a subset of the clouds." * any(map(part.is_subset, part.rows))
     return Figure(part.file_name(), caption, canvas)

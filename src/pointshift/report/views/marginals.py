@@ -1,6 +1,5 @@
 """Densities of features before and after LayerNorm."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -34,7 +33,8 @@ def _features(axes: Any, curves: Columns, top: float = 0.8) -> None:
 
 
 def marginals(part: Part) -> list[Block]:
-    about, curves = read_run(Path(part.entry["marginals"]))
+    assert part.plan.marginals
+    about, curves = read_run(part.plan.marginals.path)
     grid, tokens, features = about["grid"], about["held"]["tokens"], about["held"]["features"]
 
     means, [[left, right]] = panels(1, 2, height=2.5, sharey=True)
@@ -69,8 +69,9 @@ def marginals(part: Part) -> list[Block]:
     layers[0].set_ylabel("density")
 
     mix = (
-        "B tokens of d features, which take turns among six laws (normal, Laplace, uniform, "
-        "Student, logistic, exponential); each token has a random shift and scale"
+        "B made-up tokens (of no split) of d features, which take turns among six laws "
+        "(normal, Laplace, uniform, Student, logistic, exponential); each token has a random "
+        "shift and scale"
     )
     captions = {
         "mean": f"The mean density of a feature before (dashed) and after (solid) LayerNorm, "

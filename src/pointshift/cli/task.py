@@ -1,0 +1,50 @@
+"""The commands that the workflow's rules call."""
+
+import io
+import sys
+from pathlib import Path
+from typing import TextIO
+
+from pointshift.cli.process import end_with_parent
+from pointshift.errors import PointshiftError
+
+
+class _Tee(io.TextIOBase):
+    def __init__(self, *streams: TextIO) -> None:
+        self.streams = streams
+
+    def write(self, text: str) -> int:
+        for stream in self.streams:
+            # A closed terminal or a full disk must not hide the job's own error.
+            try:
+                stream.write(text)
+                stream.flush()
+            except OSError:
+                continue
+        return len(text)
+
+
+def task(name: str, output: Path, log: Path | None = None, gpu_percent: int = 0) -> None:
+    """Carry out the task NAME, with the order that the workflow issued for OUTPUT."""
+    from pointshift.pipeline.jobs import Job, key_at
+    from pointshift.tasks.running import run_job
+
+    end_with_parent()
+    if log:
+        sys.stderr = _Tee(sys.stderr, log.open("a", encoding="utf-8", errors="backslashreplace"))
+    issued = Job.issued(key_at(output))
+    if name and name != issued.task:
+        raise PointshiftError(f"{output}: is made by the task {issued.task}, and not by {name}.")
+    run_job(issued, gpu_percent)
+
+
+def job(output: Path, log: Path, gpu_percent: int) -> None:
+    """`task`, as the rules of version 0.1 call it."""
+    task("", output, log, gpu_percent)
+
+
+def publish(report: Path, results: Path, only: Path | None = None) -> None:
+    """Copy a keyed report, or only one file of it, to its readable place."""
+    from pointshift.pipeline import results as copy
+
+    copy.publish(report, results, only.relative_to(results).as_posix() if only else None)

@@ -1,0 +1,68 @@
+"""pointshift train, on its own, outside the workflow."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pointshift.cli import options as o
+from pointshift.cli.destinations import check_file
+from pointshift.cli.sources import Source, clean_set
+from pointshift.errors import require
+from pointshift.files import checksum
+from pointshift.progress import say
+
+
+def train(
+    source: Source,
+    out: Annotated[Path, typer.Option(help="The checkpoint to write.")] = Path("model.safetensors"),
+    objective: Annotated[
+        str, typer.Option(help="source, joint, rotation or reconstruction.")
+    ] = "source",
+    preset: Annotated[str, typer.Option(help="Whose network and training to use.")] = "small",
+    epochs: Annotated[int | None, typer.Option(min=1, help="In place of the preset's.")] = None,
+    start: Annotated[Path | None, typer.Option(help="A checkpoint to start from.")] = None,
+    up: o.LayoutUp = None,
+    seed: o.Seed = 0,
+    device: o.Device = "auto",
+    config: o.Config = None,
+    params: o.Params = Path("params.yaml"),
+) -> None:
+    """Train a network on a dataset. If it is stopped, the same command carries on."""
+    check_file(out, "checkpoint", start, Path(source).expanduser())
+
+    from pointshift.datasets.store import CloudSet
+    from pointshift.network.checkpoint import load, save
+    from pointshift.network.snapshots import Snapshots
+    from pointshift.pipeline.keys import key_of
+    from pointshift.settings import folders, yaml_text
+    from pointshift.settings.loading import PARAMS, load_settings
+    from pointshift.training import loop
+    from pointshift.training.objectives import OBJECTIVES
+
+    require("objective", objective, OBJECTIVES)
+    params = folders.template() / PARAMS if params == PARAMS and not params.exists() else params
+    settings = load_settings(params, {"preset": preset} | yaml_text.assignments(config or []))
+    architecture, recipe, _ = settings.setup(objective, seed)
+    recipe = replace(recipe, epochs=epochs, min_steps=0) if epochs else recipe
+    first = load(start, heads=architecture.heads) if start else None
+
+    with clean_set(source, up, "train", "validation") as (clean, _):
+        key = key_of([architecture, recipe, checksum(clean), start and checksum(start)])
+        state, validation = out.with_name(f"{out.name}.{key}.state"), CloudSet(clean, "validation")
+        with Snapshots(state, settings.snapshot_seconds).guard() as snapshots:
+            model = loop.train(
+                CloudSet(clean, "train"),
+                architecture,
+                recipe,
+                validation=validation,
+                start=first,
+                device=device,
+                snapshots=snapshots,
+            )
+            model.card.options = {name: dict(each) for name, each in settings.options.items()}
+            save(model, out)
+    if (accuracy := model.card.training.get("validation_accuracy")) is not None:
+        say(f"{accuracy:.1f}% on {len(validation)} validation clouds")
+    print(out)

@@ -1,0 +1,96 @@
+"""Taking over the outputs that version 0.1 stored, under today's keys.
+
+Each of its records is put into today's terms. Where that is an order of the plan, and the code was
+that release's own, the old file is the output that the job would make.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from pointshift.adapters.declarations import METHODS
+from pointshift.datasets.damage import Damage
+from pointshift.datasets.preparation import Preparation
+from pointshift.evaluation.streams import Stream
+from pointshift.files import atomic
+from pointshift.network.config import Architecture
+from pointshift.pipeline import orders
+from pointshift.pipeline.jobs import Job, ingredients
+from pointshift.pipeline.keys import key_in, key_of
+from pointshift.pipeline.staleness import Record, records
+from pointshift.stored import Stored
+from pointshift.training.recipe import Recipe
+
+RELEASED = Path(__file__).with_name("released-0.1.json")  # the hashes of that release's modules
+_TASKS = ("prepare", "corrupt", "arrays", "train", "convert", "evaluate")  # inputs first
+
+
+def adoptable(jobs: Iterable[Job]) -> list[tuple[Path, Job]]:
+    """Each old file that one of the unfinished `jobs` would only make again."""
+    earlier = list(records(version=1))
+    if not earlier:
+        return []
+    released, jobs = json.loads(RELEASED.read_text()), list(jobs)
+    planned = {key_of(ingredients(job.order, job.code, job.rerun)): job for job in jobs}
+    # An old run's record has neither of these, but the keys of its inputs stand for them.
+    runs = {
+        job.order.method.name: job.order for job in jobs if isinstance(job.order, orders.Evaluate)
+    }
+    renamed: dict[str, str] = {}
+    found = {}
+    for task in _TASKS:
+        for record in (each for each in earlier if f"pointshift.cli.tasks.{task}" in each["code"]):
+            if task == "evaluate" and record["settings"]["method"] not in runs:
+                continue
+            inputs = {r: Stored(Path(), renamed.get(k, k)) for r, k in record["inputs"].items()}
+            # What is left is a user's own method, which must be the same today, or an edit.
+            code = {name: h for name, h in record["code"].items() if released.get(name) != h}
+            order = _order(task, record["settings"], inputs, runs)
+            rerun, old = tuple(record["settings"].get("rerun", ())), Path(record["output"])
+            if job := planned.get(key_of(ingredients(order, code, rerun))):
+                renamed[key_in(old) or ""] = job.key
+                if old.is_file() and not job.done:
+                    found[job.key] = old, job
+    return list(found.values())
+
+
+def adopt(old: Path, job: Job) -> None:
+    """The old file stays, for pins and for old commits. A link takes no room."""
+    with atomic(job.output) as partial:
+        try:
+            os.link(old, partial)
+        except OSError:
+            shutil.copyfile(old, partial)
+    job.record()
+
+
+def _order(
+    task: str, old: Record, inputs: dict[str, Stored], runs: dict[str, orders.Evaluate]
+) -> orders.Order:
+    if task == "prepare":
+        how = old["how"] | {"splits": tuple(old["how"].get("splits", Preparation.splits))}
+        return orders.Prepare(inputs.get("source"), Preparation(**how))
+    if task == "corrupt":
+        return orders.Corrupt(inputs["clean"], old["split"], old["sets"], Damage(**old["damage"]))
+    if task == "arrays":
+        return orders.ImportArrays(inputs["arrays"], old["sets"], inputs["clean"])
+    if task == "convert":
+        network = Architecture(**old["network"])
+        return orders.Convert(inputs["weights"], network, old["objective"], inputs["clean"])
+    if task == "train":
+        network, recipe = Architecture(**old["network"]), Recipe(old["objective"], **old["recipe"])
+        return orders.Train(inputs["clean"], network, recipe, inputs.get("start"))
+    # An option that has been added since does, by default, what the method always did.
+    name = old["method"]
+    options = (METHODS[name].options if name in METHODS else {}) | old["options"]
+    return orders.Evaluate(
+        inputs["checkpoint"],
+        tuple(inputs[each] for each in old["sets"]),
+        old["sets"],
+        orders.Call(name, options, runs[name].method.objective, old["class"]),
+        Stream(**old["stream"]),
+        old["showcase"],
+        runs[name].split,
+    )

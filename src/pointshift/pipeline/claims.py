@@ -1,0 +1,56 @@
+"""The claims that a report judges, each on each of its experiment's datasets."""
+
+from pointshift.adapters.catalogue import find_method, resolve_options
+from pointshift.errors import require
+from pointshift.pipeline.contenders import STREAM_KEYS
+from pointshift.pipeline.targets import datasets_of
+from pointshift.report.manifest import ClaimPlan, RowName
+from pointshift.settings import experiments
+from pointshift.settings.loading import papers_claims
+from pointshift.settings.model import Settings
+
+
+def plan_claims(settings: Settings) -> tuple[ClaimPlan, ...]:
+    found = []
+    for name, claim in settings.claims.items():
+        if claim is None:
+            continue
+        *rows, against = (_row(each, claim) for each in (*claim.row, claim.against))
+        if name not in papers_claims():  # A user may have dropped those experiments.
+            with settings.at("claims", name):
+                for row in (*rows, against):
+                    _check(settings, row)
+        bounds = {"above": claim.above, "at_least": claim.at_least}
+        bounds |= {"below": claim.below, "within": claim.within}
+        [(relation, margin)] = ((key, each) for key, each in bounds.items() if each is not None)
+        known = claim.experiment in settings.experiments
+        for dataset in datasets_of(settings, claim.experiment) if known else settings.datasets:
+            # Other data is shown beside the first of the papers' figures, which says so.
+            same = settings.published and dataset in claim.published
+            origin = dataset if same else next(iter(claim.published), "")
+            figures = claim.published.get(origin, ()) if same or not settings.published else ()
+            found.append(
+                ClaimPlan(
+                    name,
+                    claim.says,
+                    dataset,
+                    tuple(rows),
+                    against,
+                    relation,
+                    margin,
+                    figures,
+                    origin if figures and not same else "",
+                )
+            )
+    return tuple(found)
+
+
+def _row(row: experiments.RowName, claim: experiments.Claim) -> RowName:
+    return RowName(row.experiment or claim.experiment, row.method, row.options)
+
+
+def _check(settings: Settings, row: RowName) -> None:
+    """A misspelling would otherwise pass for a claim that has not been run."""
+    require("experiment", row.experiment, settings.experiments)
+    options = {k: v for k, v in row.listed.items() if k not in (*STREAM_KEYS, "recipe")}
+    resolve_options(row.method, find_method(row.method, settings.own_methods()), options)

@@ -1,0 +1,165 @@
+"""What each task is told to do. An order is all that its output depends on, beside the code.
+
+Fields with `compare=False` cannot change a result, and are left out of the key.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from pointshift.datasets.damage import Damage, Set
+from pointshift.datasets.mirrors import Mirror
+from pointshift.datasets.preparation import Preparation
+from pointshift.evaluation.streams import Stream
+from pointshift.network.config import Architecture
+from pointshift.report.manifest import Manifest
+from pointshift.stored import Stored
+from pointshift.training.recipe import Recipe
+
+Options = dict[str, Any]
+
+
+class Order:
+    task: ClassVar[str]  # its module in pointshift.tasks
+    stage: ClassVar[str]  # its entry in `resources`, and in STORES
+    # Speed and the look of a page change with any edit, so no revision stands for their code.
+    by_source: ClassVar[bool] = False
+
+    @property
+    def rule(self) -> str:
+        return "illustrate" if self.stage == "illustrate" else self.task
+
+
+# Each stage's folder in the store, and the suffix of its outputs.
+STORES = {
+    "prepare": ("data", ".h5"),
+    "corrupt": ("corrupted", ".h5"),
+    "train": ("checkpoints", ".safetensors"),
+    "evaluate": ("runs", ".h5"),
+    "measure": ("timings", ".h5"),
+    "illustrate": ("illustrations", ".h5"),
+    "report": ("reports", ""),
+}
+
+
+@dataclass(frozen=True)
+class Download(Order):
+    task = stage = "download"
+    source: str
+    mirrors: tuple[Mirror, ...]
+
+
+@dataclass(frozen=True)
+class Prepare(Order):
+    task = stage = "prepare"
+    source: Stored | None  # None for the generated shapes
+    how: Preparation
+
+
+@dataclass(frozen=True)
+class Corrupt(Order):
+    task = stage = "corrupt"
+    clean: Stored
+    split: str
+    sets: tuple[Set, ...]
+    damage: Damage
+
+
+@dataclass(frozen=True)
+class ImportArrays(Order):
+    task, stage = "import_arrays", "corrupt"
+    arrays: Stored
+    sets: tuple[Set, ...]
+    clean: Stored | None  # for the classes' names, unless `classes` has them
+    classes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Train(Order):
+    task = stage = "train"
+    clean: Stored
+    architecture: Architecture
+    recipe: Recipe
+    start: Stored | None = None
+    # The checkpoint offers these to `adapt`. Runs state their own.
+    options: dict[str, Options] = field(default_factory=dict, compare=False)
+
+
+@dataclass(frozen=True)
+class Convert(Order):
+    task, stage = "convert", "train"
+    weights: Stored
+    architecture: Architecture
+    objective: str
+    clean: Stored | None  # for the classes' names and the source statistics
+    classes: tuple[str, ...] = ()
+    options: dict[str, Options] = field(default_factory=dict, compare=False)
+
+
+@dataclass(frozen=True)
+class Call:
+    """A method, with all its options but the seed and the device."""
+
+    name: str
+    options: Options
+    objective: str
+    kind: str = ""  # its class, where the module has several
+    module: str = field(default="", compare=False)  # Its code counts, and not its path.
+
+    @property
+    def location(self) -> str:
+        return f"{self.module}:{self.kind}"
+
+
+@dataclass(frozen=True)
+class Evaluate(Order):
+    task = stage = "evaluate"
+    checkpoint: Stored
+    clouds: tuple[Stored, ...]  # the file of each of `sets`
+    sets: tuple[str, ...]
+    method: Call
+    stream: Stream
+    showcase: str | None = None
+    split: str = "test"
+
+
+@dataclass(frozen=True)
+class Measure(Order):
+    task = stage = "measure"
+    by_source = True
+    checkpoints: tuple[Stored, ...]  # one for each of `methods`
+    methods: tuple[Call, ...]
+    clouds: Stored
+    set: str
+    single: bool
+    seconds: float
+    device_name: str
+
+
+@dataclass(frozen=True)
+class Gallery(Order):
+    task, stage, by_source = "gallery", "illustrate", True
+    clouds: tuple[Stored, ...]  # the file of each of `sets`
+    sets: tuple[Set, ...]
+    showcase: str
+    split: str
+    clean: Stored | None = None  # with `damage`, to scan the object in the other frame too
+    damage: Damage | None = None
+
+
+@dataclass(frozen=True)
+class Marginals(Order):
+    task, stage, by_source = "marginals", "illustrate", True
+    checkpoint: Stored
+    clean: Stored
+    split: str
+    grid: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Report(Order):
+    task = stage = "report"
+    by_source = True
+    runs: Manifest
+
+
+ORDERS = {kind.task: kind for kind in Order.__subclasses__()}

@@ -1,0 +1,45 @@
+"""How code counts towards a key, so that an upgrade reruns only what it really changes.
+
+A module as it was shipped counts by its revision. One that differs from `shipped.json` has been
+edited, and counts by its hash, as does all of a user's own code.
+"""
+
+import functools
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from pointshift.adapters.declarations import METHODS
+from pointshift.formats.catalogue import READERS
+from pointshift.pipeline.code import code_hashes
+from pointshift.pipeline.orders import ORDERS
+
+# Raise a module's revision when a change to it changes results. Every other module is at 1.
+# tests/golden.py fails if outputs move without that.
+REVISIONS: dict[str, int] = {}
+SHIPPED = Path(__file__).with_name("shipped.json")
+
+
+def keyed_code(entries: Iterable[str], by_source: bool = False) -> dict[str, str]:
+    """Revision 1 is left out, so that moving code between modules changes no key."""
+    hashes = code_hashes(entries)
+    if by_source:
+        return hashes
+    revised = {name: f"revision {REVISIONS[name]}" for name in hashes if name in REVISIONS}
+    return revised | {name: each for name, each in hashes.items() if _shipped().get(name) != each}
+
+
+def reader_modules(suffixes: Iterable[str] = READERS) -> tuple[str, ...]:
+    return tuple(sorted({READERS[each].partition(":")[0] for each in suffixes if each in READERS}))
+
+
+def manifest_text() -> str:
+    """`shipped.json` for the code as it is now."""
+    tasks = [f"pointshift.tasks.{task}" for task, order in ORDERS.items() if not order.by_source]
+    methods = [method.module for method in METHODS.values()]
+    return json.dumps(code_hashes([*tasks, *methods, *reader_modules()]), indent=0) + "\n"
+
+
+@functools.cache
+def _shipped() -> dict[str, str]:
+    return json.loads(SHIPPED.read_text())

@@ -1,0 +1,232 @@
+"""The plan, as the rules use it. A rule finds its job by the `key` in its output's name."""
+
+import os
+import shlex
+import sys
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from snakemake.io import ancient
+
+from pointshift import machine, seals
+from pointshift.errors import PointshiftError, show_notices_plainly
+from pointshift.files import remove
+from pointshift.pipeline import locks, needs, results, targets
+from pointshift.pipeline.adoption import adoptable
+from pointshift.pipeline.command_line import split_config
+from pointshift.pipeline.jobs import Job, key_at
+from pointshift.pipeline.keys import stored_in
+from pointshift.pipeline.plan import Plan
+from pointshift.pipeline.recording import record_with_dvc
+from pointshift.progress import say
+from pointshift.report.inventory import checked_inventory
+from pointshift.settings import folders, yaml_text
+from pointshift.settings.loading import load_settings
+
+Wildcards = Any
+_RANKS = {"prepare": 3, "train": 2, "report": 4}
+
+
+@contextmanager
+def _plainly() -> Iterator[None]:
+    try:
+        yield
+    except PointshiftError as error:
+        say(f"error: {error}")
+        os._exit(2)  # Snakemake would wrap any exception, SystemExit too, in a traceback.
+
+
+class Pipeline:
+    """Only the main process plans. A cluster job reads the Snakefile again, perhaps hours later,
+    and takes its job as it was issued, so the settings may be edited while it waits."""
+
+    def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
+        self.workflow, self.main = workflow, workflow.is_main_process
+        self.cache, self.results = str(folders.WORK), str(folders.RESULTS)
+        self._asked: dict[Path, Job] = {}  # the files asked for by name, and their reports
+        self._goals: set[str] = set()
+        self._early: set[str] = set()
+        self._token = str(folders.WORK / "published" / uuid.uuid4().hex)
+        if not self.main:
+            return
+        show_notices_plainly()
+        with _plainly():
+            if len(split_config(sys.argv[1:])[0]) > 1:
+                raise PointshiftError(
+                    "--config is given more than once, and Snakemake keeps only the last. "
+                    "Put all the settings after one, or run `pointshift init . --upgrade`."
+                )
+            named = workflow.dag_settings.targets if workflow.dag_settings else ()
+            overrides = targets.with_preset_of(named, yaml_text.typed(config))
+            self.settings = load_settings(overrides=overrides)
+            self.plan = Plan(self.settings)
+        self.cache, self.results = (
+            str(folders.cache(self.settings.cache)),
+            str(self.settings.results),
+        )
+        say(f"pointshift, preset {self.settings.preset}: {self.settings.about}")
+        say(f"Scoring the {self.settings.split} split, into {self.results}")
+        if machine.gpus() and "gpu_percent" not in workflow.global_resources:
+            workflow.register_resource("gpu_percent", 100 * len(machine.gpus()))
+
+    # What a rule says of its job.
+
+    def job(self, wildcards: Wildcards) -> Job:
+        planned = self.plan.graph.jobs.get(self._key(wildcards)) if self.main else None
+        with _plainly():
+            if self.main and not planned:  # A file in the store was asked for by its name.
+                self.plan.needed()
+                planned = self.plan.graph.jobs.get(self._key(wildcards))
+            return planned or Job.issued(self._key(wildcards))
+
+    def input(self, role: str | None = None) -> Callable[[Wildcards], list[str]]:
+        """The outputs of other jobs that the field `role` of the job's order names."""
+
+        def of(wildcards: Wildcards) -> list[str]:
+            job = self.job(wildcards)
+            files = job.inputs if role is None else stored_in(getattr(job.order, role, None))
+            paths = {file.path for file in files if file.key in job.follows}
+            # Making a lost input again must not make the finished jobs after it run again.
+            return [ancient(str(p)) for p in sorted(paths) if not job.done or p.exists()]
+
+        return of
+
+    def threads(self, wildcards: Wildcards) -> int:
+        return self.job(wildcards).threads
+
+    @property
+    def resources(self) -> dict[str, Callable[[Wildcards], int]]:
+        return {
+            "mem_mb": lambda wildcards: self.job(wildcards).mem_mb,
+            "runtime": lambda wildcards: self.job(wildcards).runtime,
+            "gpu_percent": lambda wildcards: self.job(wildcards).gpu_percent,
+        }
+
+    def priority(self, wildcards: Wildcards) -> int:
+        """The first table comes first, and within that the long trainings start early."""
+        job = self.job(wildcards)
+        return _RANKS.get(job.task, 1) + 10 * (job.key in self._early)
+
+    def environment(self, wildcards: Wildcards) -> str:
+        return str(Path(self.workflow.basedir, "envs", f"{self.job(wildcards).environment}.yaml"))
+
+    def command(self, wildcards: Wildcards) -> str:
+        """How a job calls the command line."""
+        if not self._under_conda():
+            return f"exec {shlex.quote(sys.executable)} -P -m pointshift"
+        # The environment gets the very code that was keyed, and nothing else from ours.
+        return f"PYTHONPATH={folders.WORK / 'code'} exec python -P -m pointshift"
+
+    # What can be asked for.
+
+    def everything(self, wildcards: Wildcards) -> list[str]:
+        if not self.main:
+            return []
+        with _plainly():
+            report, preview = self._goal(self.plan.report), self.plan.preview
+            if results.is_current(report.output, self.settings.results):
+                say(f"The results are up to date: {self.settings.results / 'report.html'}")
+                return [str(report.output)]
+            self._early = {job.key for job in self.plan.needed(preview)}
+            early = [] if report.done else [preview]
+        # The token has a new name each time, so that the copy is made whenever the bytes differ.
+        return [*(str(job.output) for job in (*early, report)), self._token]
+
+    def whole_report(self, wildcards: Wildcards) -> list[str]:
+        with _plainly():
+            return [ancient(str(self.plan.report.output))] if self.main else []
+
+    def report_with(self, pattern: str) -> Callable[[Wildcards], str]:
+        """The smallest report that has the file `pattern`. A stale copy of it is made again."""
+
+        def of(wildcards: Wildcards) -> str:
+            file = Path(pattern.format(**wildcards))
+            with _plainly():
+                report = self._asked[file] = self._goal(self.plan.report_for(file))
+                name = file.relative_to(self.results).as_posix()
+                if not results.is_current(report.output, self.settings.results, name):
+                    self.workflow.dag.forcefiles.add(str(file))
+            return ancient(str(report.output))
+
+        return of
+
+    def numbered(self, name: str) -> Callable[[Wildcards], list[str]]:
+        """The files of one of the papers' own tables or figures."""
+
+        def of(wildcards: Wildcards) -> list[str]:
+            with _plainly():
+                return list(map(str, targets.numbered_files(self.settings, name)))
+
+        return of
+
+    # Around the run.
+
+    def start(self) -> None:
+        outputs = (
+            Path(str(file)) for job in self.workflow.dag.needrun_jobs() for file in job.output
+        )
+        planned = (self.plan.graph.jobs.get(key_at(file)) for file in outputs)
+        jobs = [job for job in planned if job]
+        with _plainly():
+            locks.claim_folder()
+            if problems := self._missing(jobs):
+                listed = "".join(f"\n  - {problem}" for problem in problems)
+                raise PointshiftError(f"nothing has started, because this is missing:{listed}")
+            if old := adoptable(self.plan.graph.jobs.values()):
+                say(
+                    f"notice: version 0.1 left {len(old)} outputs that these settings need. To "
+                    "keep them, stop this run and run `pointshift adopt` with the same settings."
+                )
+            for job in jobs:
+                job.issue()
+        link = folders.WORK / "code" / "pointshift"
+        link.parent.mkdir(exist_ok=True)
+        link.unlink(missing_ok=True)
+        with suppress(OSError):  # Only conda needs it, and not every file system has links.
+            link.symlink_to(folders.PACKAGE.resolve())
+
+    def finish(self, succeeded: bool) -> None:
+        record_with_dvc()
+        folder = self.settings.results
+        with _plainly():
+            if self._asked:
+                print(*(f"Made {file}" for file in self._asked if succeeded), sep="\n", flush=True)
+            elif results.is_current(self.plan.report.output, folder):
+                print("", (folder / "summary.txt").read_text(encoding="utf-8"), sep="\n")
+                print(f"Report: {folder / 'report.html'}", flush=True)
+            elif folder.exists():
+                say(f"{folder} is from an earlier run, and not of today's settings or code.")
+        if not succeeded:
+            say("Finished jobs are kept. Mend the error above, and start again.")
+
+    def _key(self, wildcards: Wildcards) -> str:
+        return wildcards.key
+
+    def _goal(self, report: Job) -> Job:
+        """Look at a report that was asked for, once."""
+        if report.key in self._goals:
+            return report
+        self._goals.add(report.key)
+        try:
+            if report.done:
+                checked_inventory(report.output)
+        except seals.Damaged:
+            if self.workflow.dryrun:
+                raise
+            say(f"notice: {report.output} is damaged, so it is made again from the runs.")
+            remove(report.output)
+        for problem in self._missing(self.plan.pending(report)) if self.workflow.dryrun else ():
+            say(f"warning: a real run would need this. {problem}")
+        return report
+
+    def _missing(self, jobs: list[Job]) -> list[str]:
+        plugin = self.workflow.executor_plugin
+        on_cluster = bool(plugin and plugin.common_settings.non_local_exec)
+        return needs.missing(self.settings, jobs, on_cluster, self._under_conda())
+
+    def _under_conda(self) -> bool:
+        methods = self.workflow.deployment_settings.deployment_method
+        return any(method.name == "CONDA" for method in methods)

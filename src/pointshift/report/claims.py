@@ -1,0 +1,108 @@
+"""Judging claims, each by the paired 95% interval of a difference between two rows."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from pointshift.evaluation.scores import Interval
+from pointshift.report.manifest import ClaimPlan, Manifest, RowName, variant_of
+from pointshift.report.names import CLAIMS
+from pointshift.report.rows import Difference, Part, Row, difference
+from pointshift.report.tables import Cell, Table
+
+FAILS, NOT_RUN, UNCLEAR, HOLDS = VERDICTS = ("fails", "not run", "unclear", "holds")
+SUMMARY = "claims.txt"
+COLUMNS = ["claim", "dataset", "published", "difference", "low", "high", "verdict"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    claim: ClaimPlan
+    row: RowName  # of the claim's rows, the one that decides
+    published: float | None
+    found: Difference | None
+    verdict: str
+
+
+def verdict(relation: str, margin: float, interval: Interval) -> str:
+    """`holds` where all of the interval agrees, and `fails` where none of it does."""
+    low, high = round(interval.low, 9), round(interval.high, 9)  # A sum of thirds is not quite 0.
+    holds, fails = {
+        "above": (low > margin, high <= margin),
+        "at_least": (low >= margin, high < margin),
+        "below": (high < margin, low >= margin),
+        "within": (-margin <= low and high <= margin, high < -margin or margin < low),
+    }[relation]
+    return HOLDS if holds else FAILS if fails else UNCLEAR
+
+
+def judge(claim: ClaimPlan, parts: list[Part]) -> Finding:
+    """A claim about several rows is as good as its worst."""
+    against, findings = _row(claim.against, claim.dataset, parts), []
+    for name, published in zip(
+        claim.rows, claim.published or [None] * len(claim.rows), strict=True
+    ):
+        row = _row(name, claim.dataset, parts)
+        found = difference(row, against) if row and against else None
+        judged = verdict(claim.relation, claim.margin, found.interval) if found else NOT_RUN
+        findings.append(Finding(claim, name, published, found, judged))
+    return min(
+        findings,
+        key=lambda f: (VERDICTS.index(f.verdict), -abs(f.found.interval.value) if f.found else 0),
+    )
+
+
+def scope(manifest: Manifest) -> str:
+    if manifest.published:
+        return "The verdicts are at the papers' own scale."
+    return (
+        f"The verdicts are about the scale and data of the preset {manifest.preset}, and not about "
+        "the papers' own."
+    )
+
+
+def as_frame(findings: list[Finding]) -> pd.DataFrame:
+    rows = [
+        (
+            *(each.claim.name, each.claim.dataset, each.published),
+            *([round(x, 4) + 0.0 for x in each.found.interval] if each.found else [None] * 3),
+            each.verdict,
+        )
+        for each in findings
+    ]
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def as_table(findings: list[Finding], manifest: Manifest) -> Table:
+    several = len({each.claim.dataset for each in findings}) > 1
+    rows = []
+    for each in findings:
+        claim, found = each.claim, each.found
+        published = "" if each.published is None else f"{each.published:+z.1f}"
+        which = f"; shown: {variant_of(each.row.listed) or each.row.method}" * (len(claim.rows) > 1)
+        rows.append([
+            *map(Cell, (claim.name, *[claim.dataset] * several, claim.says + which)),
+            Cell(published + f" on {claim.published_on}" * bool(claim.published_on)),
+            Cell(str(found or "")),
+            Cell(f"{found.objects} × {found.corruptions}" if found else ""),
+            Cell(each.verdict),
+        ])  # fmt: skip
+    columns = ["claim", *["dataset"] * several, "says", "published", "ours, 95% interval"]
+    notes = [
+        f"{scope(manifest)} Each is a difference in points of mean accuracy, paired over the "
+        "objects and corruptions that both rows scored. A claim holds where all of the interval "
+        "agrees with it, fails where none of it does, and is otherwise unclear. The interval "
+        "does not cover the variation between trainings.",
+        "Published figures were not measured here, and LN-TTA's are from secondary transcriptions.",
+    ]
+    title = f"Claims, on the {manifest.split} split"
+    columns += ["objects × corruptions", "verdict"]
+    return Table(CLAIMS, title, columns, rows, notes, len(columns), labels=2 + several)
+
+
+def _row(name: RowName, dataset: str, parts: list[Part]) -> Row | None:
+    wanted = name.experiment, dataset
+    rows = (r for p in parts if (p.plan.experiment, p.plan.dataset.name) == wanted for r in p.rows)
+    return next(
+        (r for r in rows if (r.plan.method, r.plan.listed) == (name.method, name.listed)), None
+    )

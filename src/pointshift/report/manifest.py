@@ -1,0 +1,118 @@
+"""What a report is to show, and the runs that it is made from. The planner writes this."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from pointshift.datasets.damage import Damage
+from pointshift.stored import Stored
+
+
+def variant_of(listed: dict[str, Any]) -> str:
+    """As in accuracy.csv: batch_size=8;episodic=true"""
+    text = {
+        key: each if isinstance(each, str) else json.dumps(each) for key, each in listed.items()
+    }
+    return ";".join(f"{key}={text[key]}" for key in sorted(text))
+
+
+@dataclass(frozen=True)
+class DatasetPlan:
+    name: str
+    title: str
+    split: str
+    regenerated: bool = False
+    damage: Damage | None = None  # None for given arrays
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title}{' (regenerated)' * self.regenerated}, {self.split} split"
+
+
+@dataclass(frozen=True)
+class RowPlan:
+    """One method with one choice of options."""
+
+    method: str
+    listed: dict[str, Any]  # the options, stream and recipe that the experiment lists for it
+    objective: str = "source"
+    recipe: str = ""  # empty for the preset's own
+    plain: bool = False  # whether it is the network as it was trained
+    needs: tuple[str, ...] = ()
+    checkpoints: dict[int, str] = field(default_factory=dict)  # by seed
+    runs: dict[int, tuple[Stored, ...]] = field(default_factory=dict)  # by seed
+
+    @property
+    def variant(self) -> str:
+        return variant_of(self.listed)
+
+    @property
+    def network(self) -> str:
+        return f"{self.objective}-{self.recipe}" if self.recipe else self.objective
+
+
+@dataclass(frozen=True)
+class PartPlan:
+    """One experiment on one dataset."""
+
+    experiment: str
+    dataset: DatasetPlan
+    title: str = ""
+    paper: str = ""
+    view: str = "table"
+    compare: str = ""  # the experiment whose published figures it stands beside
+    rows: tuple[RowPlan, ...] = ()
+    baselines: tuple[RowPlan, ...] = ()  # the unadapted networks, where no row has them
+    swept: str | None = None
+    streams: tuple[str, ...] = ()  # as variants
+    differences: tuple[tuple[str, str], ...] = ()
+    timing: str | None = None
+    timings: Stored | None = None
+    marginals: Stored | None = None
+
+
+@dataclass(frozen=True)
+class Backdrop:
+    """What a dataset's experiments rest on."""
+
+    dataset: DatasetPlan
+    gallery: Stored | None = None
+    trained: tuple[tuple[str, Stored], ...] = ()  # each network, and a run that has its card
+
+
+@dataclass(frozen=True)
+class RowName:
+    experiment: str
+    method: str
+    listed: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ClaimPlan:
+    """One claim on one dataset: each of `rows`, minus `against`, has `relation` to `margin`."""
+
+    name: str
+    says: str
+    dataset: str
+    rows: tuple[RowName, ...]
+    against: RowName
+    relation: str  # above, at_least, below or within
+    margin: float
+    published: tuple[float, ...] = ()  # one for each row
+    published_on: str = ""  # another dataset, where the papers do not have this one
+
+
+@dataclass(frozen=True)
+class Manifest:
+    preset: str
+    about: str
+    split: str
+    seeds: tuple[int, ...]
+    published: bool  # whether this is the papers' own data and scale
+    parts: tuple[PartPlan, ...] = ()
+    backdrops: tuple[Backdrop, ...] = ()
+    claims: tuple[ClaimPlan, ...] = ()
+    pins: dict[str, str] = field(default_factory=dict)
+    preview: bool = False
+    # The data is in the key through the runs; these are only shown.
+    checksums: dict[str, str] = field(default_factory=dict, compare=False)

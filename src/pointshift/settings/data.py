@@ -1,0 +1,61 @@
+"""The settings of a dataset, and of where its files come from."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from pointshift.settings.kinds import (
+    Amount,
+    Checksum,
+    Count,
+    FileName,
+    Many,
+    Named,
+    Natural,
+    Section,
+    Share,
+    Split,
+)
+from pointshift.settings.networks import Level
+
+GENERATED = "generated"
+
+
+class Address(Section):
+    url: Annotated[str, Field(pattern="^https?://")]
+    checksum: Checksum | None = None
+    bytes: Natural | None = None
+
+
+class Source(Section):
+    file: FileName
+    path: str | None = None
+    checksum: Checksum | None = None
+    bytes: Natural | None = None
+    about_gb: Amount = 0
+    unpacked_gb: Amount = 0
+    terms: str | None = None
+    mirrors: Many[Address] = ()
+    formats: tuple[str, ...] | None = None  # the extensions of its clouds; None where unknown
+
+
+class Dataset(Level):
+    source: str
+    title: str | None = None
+    corrupted: str | None = None
+    pairs_source: str | None = None
+    up: Literal["x", "y", "z"] | None = None
+    normalise: bool | None = None
+    classes: tuple[str, ...] | None = None
+    files: Mapping[Split, str] | None = None
+    per_class: Mapping[Split, Count] | None = None
+    sizes: Mapping[Split, Count] | None = None
+    validation: Share = 0.1
+    points: Count = 1024
+    surface: Literal["points", "poisson"] = "points"
+    scan_frame: Literal["upright", "released"] = "upright"
+    showcase: str = "airplane"
+    regenerated: bool = False
+    shards: Count = 1
+    released: Named[Many[str]] = {}

@@ -1,0 +1,108 @@
+"""The settings of a user's method, of an experiment, and of a claim about its rows."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
+from pointshift.settings.kinds import (
+    Amount,
+    Count,
+    Distinct,
+    Keyed,
+    Label,
+    Many,
+    Named,
+    Number,
+    Options,
+    Section,
+    Several,
+    Severity,
+    Some,
+)
+from pointshift.settings.networks import Level
+
+View = Literal[
+    "table", "sweep", "speed", "steps", "reconstructions", "marginals", "leaderboard", "streams",
+    "scale",
+]  # fmt: skip
+
+
+class OwnMethod(Section):
+    module: str
+    objective: Literal["source", "joint", "rotation"] = "source"
+    options: Options = {}
+    needs: Many[str] = ()
+    independent: bool = False
+    experiments: Many[str] = ("main", "leaderboard")
+
+
+class Choice(Section):
+    """A method's name, or a mapping of `method` and its options."""
+
+    model_config = ConfigDict(extra="allow")
+    method: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named(cls, value: Any) -> Any:
+        return {"method": value} if isinstance(value, str) else value
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+class Experiment(Section):
+    title: str = ""
+    paper: str = ""
+    view: View = "table"
+    datasets: tuple[str, ...] | None = None
+    methods: Many[Choice] = ()
+    sweep: Named[Some[Any]] = {}
+    streams: Some[Options] = ({},)
+    recipes: Annotated[Mapping[Label, Level], Keyed] = {}
+    protocol: Options = {}
+    options: Named[Options] = {}
+    corruptions: tuple[str, ...] | None = Field(None, min_length=1)
+    severities: Distinct[Severity] | None = None
+    clouds: Count | None = None  # Where it is given, even as null, it replaces the top level's.
+    subsets: Named[Count | None] = {}
+    showcase: bool = False
+    timing: Literal["batch", "single"] | None = None
+    compare: str | None = None
+    grid: Some[Several] = (32, 128)
+    differences: Many[tuple[str, str]] = ()
+
+    @field_validator("sweep")
+    @classmethod
+    def _one_option(cls, sweep: Mapping[str, Any]) -> Mapping[str, Any]:
+        if len(sweep) > 1:
+            raise ValueError(f"takes one option, and has {', '.join(sweep)}")
+        return sweep
+
+
+class RowName(Choice):
+    """A row as its experiment lists it. The experiment is the claim's, unless it is given."""
+
+    experiment: str | None = None
+
+
+class Claim(Section):
+    says: str
+    experiment: str
+    row: Some[RowName]  # With several, it is a claim about each.
+    against: RowName
+    above: Number | None = None
+    at_least: Number | None = None
+    below: Number | None = None
+    within: Amount | None = None
+    published: Named[Many[Number]] = {}  # by dataset, a figure for each row
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if [self.above, self.at_least, self.below, self.within].count(None) != 3:
+            raise ValueError("must have exactly one of above, at_least, below and within")
+        if any(len(figures) != len(self.row) for figures in self.published.values()):
+            raise ValueError("must have one published figure for each row")
+        return self

@@ -1,0 +1,110 @@
+"""Reading params.yaml: the preset over the top level, `--config` over both, checked once."""
+
+import functools
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from pointshift.errors import PointshiftError, check_version, require, unknown
+from pointshift.settings import yaml_text
+from pointshift.settings.checks import check_names
+from pointshift.settings.kinds import Section
+from pointshift.settings.model import Settings
+from pointshift.settings.places import Places
+from pointshift.settings.yaml_text import merged
+
+PARAMS = Path("params.yaml")
+CLAIMS = Path(__file__).with_name("claims.yaml")
+FORMAT_VERSION = 1
+
+
+def load_settings(path: Path = PARAMS, overrides: Mapping[str, Any] | None = None) -> Settings:
+    (document, tree), given = yaml_text.read(path), dict(overrides or {})
+    if isinstance(version := document.get("version"), int):
+        check_version(path, version, FORMAT_VERSION)
+    # With a version, a whole file came through `--configfile`.
+    document, overrides = (dict(given), {}) if "version" in given else (document, dict(given))
+    presets = merged(document.pop("presets", None) or {}, overrides.pop("presets", {}))
+    if not all(isinstance(each or {}, dict) for each in (presets, *_entries(presets).values())):
+        raise PointshiftError(f"{path}: each of `presets` must be a name with settings. Mend it.")
+    name = str(overrides.get("preset", document.get("preset")))
+    datasets = {d for each in presets.values() for d in _entries(_entries(each).get("datasets"))}
+    places = Places(path, tree, name, given, datasets)
+    with places.at("preset"):
+        require("preset", name, presets)
+
+    values = merged(document, presets[name] or {})
+    if source := overrides.get("source", values.get("source")):
+        _replace_datasets(values, str(source), own=_entries(document.get("datasets")))
+    values = merged(values, overrides)
+    values["claims"] = merged(papers_claims(), values.get("claims") or {})
+    try:
+        settings = Settings.model_validate(values)
+    except ValidationError as errors:
+        # A misspelt name also makes the right one go missing; report the cause.
+        first = min(errors.errors(), key=lambda each: each["type"] == "missing")
+        raise _explained(first, places) from None
+    settings._places = places
+    check_names(settings)
+    return settings
+
+
+@functools.cache
+def papers_claims() -> dict[str, Any]:
+    return yaml_text.read(CLAIMS)[0]
+
+
+def preset_names(path: Path = PARAMS) -> list[str]:
+    return list(_entries(yaml_text.read(path)[0].get("presets")))
+
+
+def _entries(value: Any) -> dict[str, Any]:
+    """For a look at settings that are not checked yet."""
+    return value if isinstance(value, dict) else {}
+
+
+def _replace_datasets(values: dict[str, Any], source: str, own: dict[str, Any]) -> None:
+    name = Path(source).expanduser().resolve().name.removesuffix(".gz")
+    name = Path(name).stem if name.lower().endswith((".zip", ".tar", ".tgz")) else name
+    values.update(datasets={name: {"source": source}} | own, published=False)
+    for experiment in _entries(values.get("experiments")).values():
+        _entries(experiment).pop("datasets", None)
+
+
+def _explained(error: ErrorDetails, places: Places) -> PointshiftError:
+    path, value = [step for step in error["loc"] if step != "[key]"], error["input"]
+    if error["type"] == "extra_forbidden":
+        problem = unknown("setting", path[-1], _settings_beside(path))
+    elif error["type"] == "literal_error":
+        problem = unknown("name or value", value, re.findall(r"'(.*?)'", error["ctx"]["expected"]))
+    elif error["type"] == "missing":
+        problem = PointshiftError("is missing. Add it; see docs/settings.md.")
+    elif error["type"] == "string_unicode":
+        problem = PointshiftError("is not UTF-8. Rename that file or folder.")
+    else:
+        wanted = re.sub(
+            r"^(Value error,|Input|String|Tuple|Value) | after validation", "", error["msg"]
+        )
+        shown = "" if isinstance(value, dict) else f"; it is {value!r}"
+        problem = PointshiftError(
+            f"{wanted.replace('tuple', 'list')}{shown}. See docs/settings.md."
+        )
+    return PointshiftError(f"{places.of(path)}: {problem}")
+
+
+def _settings_beside(path: list[str | int]) -> list[str]:
+    """The names that the section allows in which the last step of `path` stands."""
+    section: type[Section] = Settings
+    steps = iter(path[:-1])
+    for step in steps:
+        kind: Any = section.model_fields[str(step)].annotation
+        while not (isinstance(kind, type) and issubclass(kind, Section)):
+            if type(None) not in get_args(kind):  # A list or a mapping takes a step of its own.
+                next(steps)
+            kind = [each for each in get_args(kind) if each not in (type(None), ...)][-1]
+        section = kind
+    return list(section.model_fields)

@@ -1,0 +1,124 @@
+"""The top level of the settings, once a preset and `--config` are laid over it."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import PrivateAttr
+
+from pointshift.adapters.catalogue import declare
+from pointshift.adapters.declarations import Method
+from pointshift.settings import folders
+from pointshift.settings.data import Dataset, Source
+from pointshift.settings.experiments import Claim, Experiment, OwnMethod
+from pointshift.settings.kinds import (
+    Amount,
+    Count,
+    Distinct,
+    FileName,
+    Keyed,
+    Label,
+    Many,
+    Named,
+    Percent,
+    Positive,
+    Section,
+    Severity,
+    Whole,
+)
+from pointshift.settings.networks import Level, Setup, setup_for
+from pointshift.settings.places import Places
+from pointshift.training.recipe import Recipe
+
+Stage = Literal[
+    "download", "prepare", "corrupt", "train", "evaluate", "measure", "illustrate", "report"
+]
+
+
+class Timing(Section):
+    seconds: Positive = 1
+    device: str | None = None
+
+
+class Resources(Section):
+    threads: Count = 1
+    mem_mb: Count = 4000
+    runtime: Count = 240  # minutes
+    gpu_percent: Percent = 0
+
+
+class Settings(Level):
+    """docs/settings.md says what each one means."""
+
+    version: int = 1
+    preset: FileName
+    name: FileName | None = None
+    about: str = ""
+    source: str | None = None
+    split: Literal["test", "validation"] = "test"
+    seeds: Distinct[Whole] = (0,)
+    severities: Distinct[Severity] = (5,)
+    run: Many[str]
+    add: Many[str] = ()
+    accept_terms: Many[str] = ()
+    released_weights: str | None = None
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    precision: Literal["fp32", "tf32", "bf16"] = "tf32"
+    geometry: Literal["auto", "torch", "pytorch3d"] = "auto"
+    cache: str | None = None
+    needs_gpu: bool = False
+    published: bool = False
+    clouds: Count | None = None
+    subsets: Named[Count | None] = {}
+    corruptions_per_job: Count = 16
+    snapshot_seconds: Amount = 180
+    pins: Named[str] = {}
+    rerun: Named[Whole] = {}
+    timing: Timing = Timing()
+    resources: Annotated[Mapping[Stage, Resources], Keyed] = {}
+    sources: Named[Source] = {}
+    datasets: Named[Dataset]
+    methods: Named[OwnMethod] = {}
+    experiments: Annotated[Mapping[Label, Experiment], Keyed]
+    claims: Annotated[Mapping[Label, Claim | None], Keyed] = {}
+
+    _places: Places = PrivateAttr()
+
+    @property
+    def results(self) -> Path:
+        return folders.RESULTS / (self.name or self.preset)
+
+    @property
+    def other_datasets(self) -> set[str]:
+        """Those that only other presets have."""
+        return self._places.datasets - set(self.datasets)
+
+    @property
+    def wanted_device(self) -> str:
+        """`auto` would fall back on the CPU, which a preset that needs a GPU must never do."""
+        return "cuda" if self.needs_gpu and self.device == "auto" else self.device
+
+    def at(self, *path: str | int) -> AbstractContextManager[None]:
+        """A block whose errors say where the setting `path` stands."""
+        return self._places.at(*path)
+
+    def own_methods(self) -> dict[str, Method]:
+        own = {}
+        for name, entry in self.methods.items():
+            with self.at("methods", name):
+                own[name] = declare(
+                    name,
+                    entry.module,
+                    objective=entry.objective,
+                    options=dict(entry.options),
+                    needs=entry.needs,
+                    independent=entry.independent,
+                )
+        return own
+
+    def setup(self, objective: str, seed: int, *more: Level, last: Level | None = None) -> Setup:
+        """A training's settings. `more` is its dataset, and `last` an experiment's recipe."""
+        base = Recipe(objective, seed=seed, precision=self.precision, geometry=self.geometry)
+        with self.at("network"):
+            return setup_for(base, [self, *more], last or Level())

@@ -1,0 +1,14 @@
+"""Corrupt a split of a clean set."""
+
+import os
+
+from pointshift.datasets.corrupted import write_corrupted
+from pointshift.datasets.store import CloudSet
+from pointshift.pipeline.orders import Corrupt
+from pointshift.tasks.workplace import Workplace
+
+
+def run(order: Corrupt, place: Workplace) -> None:
+    workers = int(os.environ.get("OMP_NUM_THREADS", 1))  # Snakemake's grant of threads
+    clean = CloudSet(order.clean.path, order.split)
+    write_corrupted(clean, place.target, order.sets, order.damage, workers)

@@ -1,0 +1,30 @@
+"""Pick out one object under each corruption."""
+
+from dataclasses import replace
+
+from pointshift.corruptions.names import SCANS, set_name
+from pointshift.datasets.corrupted import corrupt_item
+from pointshift.datasets.store import CloudSet
+from pointshift.evaluation.runs import write_run
+from pointshift.evaluation.streams import showcase
+from pointshift.pipeline.orders import Gallery
+from pointshift.tasks.workplace import Workplace
+
+
+def run(order: Gallery, place: Workplace) -> None:
+    panels = {}
+    for file, (corruption, severity) in zip(order.clouds, order.sets, strict=True):
+        clouds = CloudSet(file.path, set_name(corruption, severity))
+        index = showcase(clouds.labels, clouds.classes, order.showcase)
+        panels[corruption] = {"points": clouds[index]}
+    if order.clean and order.damage:
+        item = CloudSet(order.clean.path, order.split).item(index)
+        # Only a cloud with no mesh has two frames to be scanned in.
+        other = "released" if order.damage.scan_frame == "upright" else "upright"
+        damage = replace(order.damage, scan_frame=other)
+        for scan, severity in order.sets:
+            if scan in SCANS and item.mesh is None:
+                scanned = corrupt_item(item, index, scan, severity, damage)
+                panels[f"{scan}, {other}"] = {"points": scanned.points}
+    about = {"order": list(panels), "class": clouds.classes[clouds.labels[index]]}
+    write_run(place.target, about, panels)

@@ -1,0 +1,11 @@
+"""Take corrupted sets from arrays in the `modelnet40_c/` layout."""
+
+from pointshift.datasets.arrays import import_arrays
+from pointshift.datasets.store import CloudSet
+from pointshift.pipeline.orders import ImportArrays
+from pointshift.tasks.workplace import Workplace
+
+
+def run(order: ImportArrays, place: Workplace) -> None:
+    classes = CloudSet(order.clean.path, "train").classes if order.clean else list(order.classes)
+    import_arrays(order.arrays.path, place.target, order.sets, classes)

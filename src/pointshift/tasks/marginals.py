@@ -1,0 +1,35 @@
+"""Compute the densities that the `marginals` view draws."""
+
+from itertools import product
+
+import torch
+
+from pointshift.datasets.store import CloudSet
+from pointshift.evaluation import marginals
+from pointshift.evaluation.runs import write_run
+from pointshift.network.checkpoint import load
+from pointshift.pipeline.orders import Marginals
+from pointshift.progress import track
+from pointshift.seeds import generator_for
+from pointshift.tasks.workplace import Workplace
+
+HELD = {"tokens": 256, "features": 768}  # while the other is swept, as in the supplement
+
+
+def run(order: Marginals, place: Workplace) -> None:
+    grid = order.grid
+    cases = [
+        *product(grid, grid),
+        *product(grid, [HELD["features"]]),
+        *product([HELD["tokens"]], grid),
+    ]
+    curves = {
+        f"{b}x{d}": marginals.of_mix(b, d) for b, d in track(sorted(set(cases)), place.name, None)
+    }
+    source = CloudSet(order.clean.path, order.split)
+    rows = generator_for("marginals").permutation(len(source))[:64]
+    layers = marginals.of_network(
+        load(order.checkpoint.path), [torch.tensor(source[i]) for i in rows]
+    )
+    curves |= {f"layer{number}": each for number, each in layers.items()}
+    write_run(place.target, {"grid": grid, "held": HELD, "layers": list(layers)}, curves)

@@ -1,0 +1,24 @@
+"""Train a checkpoint."""
+
+from pointshift.datasets.store import CloudSet
+from pointshift.network.checkpoint import load, save
+from pointshift.network.snapshots import Snapshots
+from pointshift.pipeline.orders import Train
+from pointshift.tasks.workplace import Workplace
+from pointshift.training.loop import train
+
+
+def run(order: Train, place: Workplace) -> None:
+    start = load(order.start.path, heads=order.architecture.heads) if order.start else None
+    with Snapshots(place.state_file, place.snapshot_seconds).guard() as snapshots:
+        model = train(
+            CloudSet(order.clean.path, "train"),
+            order.architecture,
+            order.recipe,
+            validation=CloudSet(order.clean.path, "validation"),
+            start=start,
+            device=place.device,
+            snapshots=snapshots,
+        )
+        model.card.options = order.options
+        save(model, place.target)

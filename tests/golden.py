@@ -1,0 +1,171 @@
+"""Golden outputs of all the code that a key knows only by its revision.
+
+Run as a script, this writes them and `shipped.json` anew. It refuses if an output has moved while
+the revisions of its code have not, since stored results would then pass for fresh.
+"""
+
+import json
+import runpy
+import sys
+import tempfile
+import warnings
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import torch
+from support import ROOT, TINY, as_released, lively, off_text, shard, write_zip
+
+import pointshift as ps
+from pointshift.adapters.catalogue import resolve_options
+from pointshift.adapters.declarations import METHODS
+from pointshift.corruptions.names import NAMES, PAIRS
+from pointshift.datasets.arrays import export_arrays
+from pointshift.datasets.damage import Damage
+from pointshift.datasets.preparation import Preparation
+from pointshift.datasets.store import CloudSet
+from pointshift.evaluation.runs import read_run
+from pointshift.evaluation.streams import KINDS, Stream
+from pointshift.pipeline import orders, revisions
+from pointshift.pipeline.code import CLEANING, code_hashes
+from pointshift.stored import Stored
+from pointshift.tasks.workplace import Workplace
+from pointshift.training.objectives import OBJECTIVES
+from pointshift.training.recipe import Recipe
+
+FILE = Path(__file__).with_name("golden.json")
+TOLERANCE = 1e-3  # Processors round differently.
+SIZE = replace(TINY, classes=2, points=128, patch_size=32)
+SETS = (("uniform", 5), ("cutout", 1))
+
+
+def fingerprint(*arrays):
+    """A few random projections, which any change of the values moves."""
+    values = np.concatenate([np.ravel(each).astype(float) for each in arrays])
+    return (np.random.default_rng(0).normal(size=(6, len(values))) @ values).round(6).tolist()
+
+
+class Cases:
+    def __init__(self, folder):
+        self.folder, self.found = folder, {}
+
+    def add(self, name, code, *arrays):
+        revised = {m: n for m, n in revisions.REVISIONS.items() if m in code_hashes(code)}
+        self.found[name] = {"revisions": revised, "values": fingerprint(*arrays)}
+
+    def task(self, name, order, look, *code):
+        """Run a task, and add the arrays that `look` finds in its output."""
+        target, module = self.folder / name, f"pointshift.tasks.{order.task}"
+        import_module(module).run(order, Workplace(target, device="cpu"))
+        self.add(name, (module, *code), *look(target))
+        return Stored(target, name)
+
+
+def clouds_of(*names):
+    def look(path):
+        for each in (CloudSet(path, name) for name in names):
+            yield from (each.labels, *(each[i] for i in range(len(each))))
+
+    return look
+
+
+def data(cases):
+    folder, splits = cases.folder, clouds_of("train", "validation", "test")
+    for name, content in runpy.run_path(ROOT / "scripts/fuzz-readers")["generated"]():
+        (path := folder / name).write_bytes(
+            content.encode() if isinstance(content, str) else content
+        )
+        reader = revisions.reader_modules([path.suffix])
+        cases.add(f"read {name}", reader, ps.read_cloud(path, count=64))
+    how = Preparation(classes=["bowl", "chair"], per_class={"train": 5, "test": 3})
+    clean = cases.task("prepare generated", orders.Prepare(None, how), splits)
+    meshes = {f"{k}/{n}.off": off_text(k, "test", n) for k in ("bowl", "bed") for n in range(4)}
+    rows = "".join(f"{x},{x * x % 7},{x % 5}\n" for x in np.arange(40) * 0.3)
+    listed = {"m_shape_names.txt": "a\nb", "m_train.txt": "a_1\na_2\nb_1", "m_test.txt": "b_1"}
+    listed |= {f"{each[0]}/{each}.txt": rows for each in ("a_1", "a_2", "b_1")}
+    shards = {"train.h5": shard([0, 1, 0, 1], points=2100), "test.h5": shard([1, 0])}
+    bare = {}
+    for layout, members in {"folders": meshes, "listed": listed, "shards": shards}.items():
+        order = orders.Prepare(
+            Stored(write_zip(folder / f"{layout}.zip", members), ""), Preparation()
+        )
+        bare = cases.task(f"prepare {layout}", order, splits, *revisions.reader_modules())
+    for name in (*NAMES, PAIRS[0]):
+        order = orders.Corrupt(clean, "validation", ((name, 5),), Damage())
+        cases.task(f"corrupt {name}", order, clouds_of(f"{name}-5"))
+    order = orders.Corrupt(bare, "test", (("lidar", 5),), Damage(scan_frame="released"))
+    cases.task("corrupt with no mesh", order, clouds_of("lidar-5"))
+    order = orders.Corrupt(clean, "test", SETS, Damage(160))
+    corrupted = cases.task("corrupt two", order, clouds_of("uniform-5", "cutout-1"))
+    export_arrays(CloudSet(corrupted.path, "uniform-5"), *SETS[0], folder / "arrays")
+    order = orders.ImportArrays(Stored(folder / "arrays", ""), SETS[:1], clean)
+    cases.task("import arrays", order, clouds_of("uniform-5"))
+    return clean, corrupted
+
+
+def networks(cases, clean, corrupted):
+    def trained(path):
+        model = ps.load(path)
+        yield [list(epoch.values()) for epoch in model.card.history]
+        yield model.source_statistics
+
+    def logits(path):
+        for columns in read_run(path)[1].values():
+            yield from (columns["logits"], columns["index"])
+
+    for objective in OBJECTIVES:
+        recipe = Recipe(objective, epochs=2, warmup_epochs=1, batch_size=8)
+        cases.task(f"train {objective}", orders.Train(clean, SIZE, recipe), trained)
+    model = lively(SIZE)
+    torch.save({"base_model": as_released(model)}, weights := cases.folder / "a_jt.pth")
+    cases.task("convert", orders.Convert(Stored(weights, ""), SIZE, "joint", clean), trained)
+
+    model.card.objective = None
+    ps.save(model, path := cases.folder / "every head")
+    small = {"views": 3, "steps": 2, "lr": 1e-3, "batch_size": 3}
+    runs = [(name, name, {}, Stream()) for name in METHODS]
+    runs += [(f"stream {kind}", "batch-norm", {}, Stream(kind, clouds=4)) for kind in KINDS]
+    runs += [(f"short {s}", "source", {"short_clouds": s}, Stream()) for s in ("repeat", "origin")]
+    for title, name, options, stream in runs:
+        method = METHODS[name]
+        given = {key: each for key, each in small.items() if key in method.options} | options
+        call = orders.Call(name, resolve_options(name, method, given), "", module=method.module)
+        sets = ("uniform-5", "cutout-1")
+        order = orders.Evaluate(Stored(path, ""), (corrupted,) * 2, sets, call, stream)
+        code = (method.module, CLEANING) if name == "restore" else (method.module,)
+        cases.task(f"evaluate {title}", order, logits, *code)
+
+
+def measure():
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        cases = Cases(Path(folder))
+        networks(cases, *data(cases))
+    return cases.found
+
+
+def moved(old, new):
+    """The cases whose outputs differ although their revisions are the same."""
+    return [
+        name
+        for name in sorted(old.keys() & new.keys())
+        if old[name]["revisions"] == new[name]["revisions"]
+        if np.linalg.norm(np.subtract(old[name]["values"], new[name]["values"]))
+        > TOLERANCE * np.linalg.norm(old[name]["values"])
+    ]
+
+
+if __name__ == "__main__":
+    old, new = json.loads(FILE.read_text()), measure()
+    if names := moved(old, new):
+        sys.exit(
+            f"These outputs have moved: {', '.join(names)}. Raise the revision of the module that "
+            "moved them, in pointshift/pipeline/revisions.py."
+        )
+    # What has not been revised keeps its values, so that small moves cannot add up unseen.
+    same = {
+        n: old[n] for n in old.keys() & new.keys() if old[n]["revisions"] == new[n]["revisions"]
+    }
+    lines = (f"{json.dumps(name)}: {json.dumps(each)}" for name, each in (new | same).items())
+    FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    revisions.SHIPPED.write_text(revisions.manifest_text())

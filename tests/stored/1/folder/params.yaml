@@ -1,0 +1,395 @@
+# Every setting of the workflow; docs/settings.md is the reference.
+# The chosen preset is laid over this top level, and `--config KEY=VALUE` over both.
+version: 1
+
+preset: demo            # demo, smoke, small or paper
+source: null            # your own archive or folder, in place of the preset's datasets
+split: test             # or validation, on which settings are to be chosen
+seeds: [0]              # each has its own training, corruptions and stream
+severities: [5]         # of the leaderboard and the streams; the papers' experiments use 5
+add: []                 # experiments beyond the preset's `run`, such as [streams], or [all]
+accept_terms: []        # sources whose terms you accept: [shapenet, scanobjectnn]
+released_weights: null  # a folder of MATE's .pth files, used in place of those trainings
+device: auto            # auto, cpu or cuda
+precision: tf32         # on a GPU: fp32, tf32 or bf16
+geometry: auto          # auto, torch or pytorch3d
+cache: null             # for downloads; by default ~/.cache/pointshift
+
+# Your own datasets, which join those of every preset:
+#   parts: {source: scans/parts, up: z}
+datasets: {}
+
+# Your own methods:
+#   flip: {module: examples/flip.py, options: {weight: 0.5}, experiments: [main, leaderboard]}
+methods: {}
+
+# Keep a checkpoint or a corrupted set across an edit of the code. `pointshift plan` names the jobs.
+# Presets may share a dataset's name, so put this and `rerun` under the preset that you mean.
+#   train/shapes/joint/0: store/checkpoints/joint-0123456789abcdef.safetensors
+pins: {}
+
+# Force jobs, and all that follows them, by giving them a new number:
+#   train/shapes/joint/*: 1
+rerun: {}
+
+# What each rule asks for. `runtime` is in minutes. None of this changes a result's key.
+resources:
+  download: {threads: 1, mem_mb: 1000, runtime: 240}
+  prepare: {threads: 1, mem_mb: 4000, runtime: 120}
+  corrupt: {threads: 1, mem_mb: 2000, runtime: 60}
+  train: {threads: 1, mem_mb: 4000, runtime: 120, gpu_percent: 100}
+  evaluate: {threads: 1, mem_mb: 2000, runtime: 60, gpu_percent: 100}
+  measure: {threads: 1024, mem_mb: 4000, runtime: 60, gpu_percent: 100}  # every core, so it is alone
+  illustrate: {threads: 1, mem_mb: 2000, runtime: 30}
+  report: {threads: 1, mem_mb: 4000, runtime: 30}
+
+# Addresses, sizes and checksums are as public code states them; none has been tried.
+# Give a source a `path` to use your own copy.
+sources:
+  modelnet40_hdf5:
+    file: modelnet40_ply_hdf5_2048.zip
+    mirrors:
+      - url: https://huggingface.co/datasets/Msun/modelnet40/resolve/main/modelnet40_ply_hdf5_2048.zip
+      - url: https://github.com/ma-xu/pointMLP-pytorch/releases/download/Modenet40_dataset/modelnet40_ply_hdf5_2048.zip
+    checksum: sha256:f01b8189281fae5790e39deb9f3eca86e446b771bdc665c6ad05f28d039b20e7
+    bytes: 435335111
+  modelnet40_points:
+    file: modelnet40_normal_resampled.tar.gz
+    mirrors:
+      - url: https://huggingface.co/datasets/Pointcept/modelnet40_normal_resampled-compressed/resolve/main/modelnet40_normal_resampled.tar.gz
+        checksum: md5:46ed374f8ef5f7504ec4870298772ac2
+      - url: https://shapenet.cs.stanford.edu/media/modelnet40_normal_resampled.zip
+    about_gb: 2         # a guess, for the plan
+    unpacked_gb: 7.1    # needed only while it is prepared
+  modelnet40_meshes:
+    file: ModelNet40.zip
+    mirrors:
+      - url: https://modelnet.cs.princeton.edu/ModelNet40.zip
+    checksum: sha256:42dc3e656932e387f554e25a4eb2cc0e1a1bd3ab54606e2a9eae444c60e536ac
+    bytes: 2039180837
+    unpacked_gb: 2
+  modelnet40_c:
+    file: modelnet40_c.zip
+    mirrors:
+      - url: https://zenodo.org/api/records/6017834/files/modelnet40_c.zip/content
+    checksum: md5:c4a7fffaa52c80b33f7b3a0ac7782d3b
+    bytes: 1970686633
+  shapenet:
+    file: shapenetcorev2_hdf5_2048.zip
+    mirrors:
+      - url: https://cloud.tsinghua.edu.cn/f/06a3c383dc474179b97d/?dl=1
+    about_gb: 0.98
+    unpacked_gb: 1.3
+    terms: https://shapenet.org/terms
+  scanobjectnn:
+    file: h5_files.zip
+    mirrors:
+      - url: https://hkust-vgd.ust.hk/scanobjectnn/h5_files.zip
+    checksum: md5:36876af479f9ad39abad5ebcd89038dd
+    bytes: 13099259542
+    terms: https://forms.gle/ZZRnnmaUdwfRucoy7
+  point_mae:
+    file: pretrain.pth
+    mirrors:
+      - url: https://github.com/Pang-Yatian/Point-MAE/releases/download/main/pretrain.pth
+    checksum: sha256:27ded932bb0a2625d5a8eb006df199b2578598c774aee6d86b985300b6a5fd20
+    bytes: 348288755
+
+# An experiment runs its `methods`, at each value of its `sweep`, on each dataset.
+experiments:
+  main:
+    title: MATE against its baselines
+    paper: MATE, tables 1 to 3
+    methods: [source, joint, dua, ttt-rot, mate-standard, mate-online]
+    severities: [5]
+  mask-ratio:
+    title: How much to mask
+    paper: MATE, table 4
+    view: sweep
+    methods: [mate-online]
+    sweep: {mask_ratio: [0.975, 0.95, 0.9, 0.8, 0.7, 0.6]}
+    severities: [5]
+  views:
+    title: How many views
+    paper: MATE, table 5
+    view: sweep
+    methods: [mate-online]
+    sweep: {views: [1, 2, 8, 16, 24, 32, 40, 48]}
+    severities: [5]
+  decoder:
+    title: Whether to update the decoder
+    paper: MATE, section 3.4
+    methods: [mate-online]
+    sweep: {update_decoder: [true, false]}
+    severities: [5]
+  pairs:
+    title: Two corruptions at once
+    paper: MATE, table 6
+    methods: [source, joint, dua, ttt-rot, mate-standard, mate-online]
+    corruptions: [pairs_1, pairs_2, pairs_3]
+    severities: [5]
+  stride:
+    title: Adapting less often
+    paper: MATE, figures 3 and 4
+    view: speed
+    methods: [mate-online]
+    sweep: {stride: [1, 5, 25, 50, 100, 300, 400, 500]}
+    timing: single
+    severities: [5]
+  steps:
+    title: Step by step
+    paper: MATE, figure 5
+    view: steps
+    methods: [mate-standard]
+    protocol: {record: steps}
+    severities: [5]
+  reconstructions:
+    title: What MATE reconstructs
+    paper: MATE, figure 6
+    view: reconstructions
+    methods: [mate-standard]
+    protocol: {record: reconstruction}
+    corruptions: [gaussian, background, density, shear]
+    showcase: true
+    severities: [5]
+  layer-norm:
+    title: LN-TTA against its baselines
+    paper: LN-TTA, main tables
+    methods:
+      - source
+      - dua
+      - t3a
+      - batch-norm
+      - {method: tent, episodic: true}
+      - tent
+      - ln-tta
+      - {method: ln-tta, batch_norm: stored}
+    timing: batch
+    severities: [5]
+  batch-size:
+    title: Small batches
+    paper: LN-TTA, figure 5
+    view: sweep
+    methods: [ln-tta, {method: tent, episodic: true}]
+    sweep: {batch_size: [2, 4, 8, 16, 32]}
+    severities: [5]
+  marginals:
+    title: What LayerNorm does to each feature
+    paper: LN-TTA, figures 6 to 9
+    view: marginals
+    grid: [32, 128, 512, 2048, 8192]
+  leaderboard:
+    title: Every method under one protocol
+    view: leaderboard
+    methods:
+      - source
+      - joint
+      - rotation
+      - rescale
+      - batch-norm
+      - dua
+      - t3a
+      - tent
+      - ln-tta
+      - purge-gate
+      - purge-gate-source-free
+      - svwa
+      - ttt-rot
+      - mate-online
+      - mate-standard
+      - restore
+    protocol: {short_clouds: keep, batch_size: 32}
+    timing: batch
+    compare: layer-norm
+  streams:
+    title: Realistic streams
+    view: streams
+    methods: [source, joint, batch-norm, dua, tent, ln-tta, mate-online, restore]
+    streams:
+      - {}
+      - {stream: continual}
+      - {stream: mixed}
+      - {stream: correlated, strength: 0.95}
+      - {batch_size: 1}
+    protocol: {short_clouds: keep}
+  restore:
+    title: What each step of restore gives
+    methods:
+      - source
+      - restore
+      - {method: restore, outliers: false}
+      - {method: restore, smooth: false}
+      - {method: restore, level: false}
+      - {method: restore, even: false}
+      - {method: restore, rescale: false}
+      - {method: restore, statistics: false}
+      - {method: restore, views: 1}
+
+presets:
+  demo:
+    about: generated shapes and a very small network, offline
+    datasets:
+      shapes: {title: Generated shapes, source: generated, per_class: {train: 70, test: 6}}
+    network:
+      {width: 48, depth: 3, heads: 2, decoder_depth: 1, embed_width: 16, position_width: 64,
+       head_width: 96, patches: 48, patch_size: 24, dropout: 0.2}
+    training:
+      all: {epochs: 16, warmup_epochs: 1, lr: 4.0e-3, batch_size: 32, augment: false, embed: visible}
+      joint: {epochs: 40, mask_ratio: 0.85, reconstruction_weight: 200, network: {drop_path: 0}}
+      rotation: {epochs: 10}
+    options:
+      mate-online: {views: 8}
+      mate-standard: {views: 8}
+      dua: {views: 16}
+      ttt-rot: {views: 4}
+    subsets: {mate-standard: 10}
+    run: [main, mask-ratio, views, decoder, pairs, stride, steps, reconstructions, layer-norm,
+          batch-size, marginals, leaderboard]
+    timing: {seconds: 0.3}
+    experiments:
+      mask-ratio: {corruptions: [uniform, background, density]}
+      views: {corruptions: [uniform, background, density], clouds: 60}
+      decoder: {corruptions: [uniform, background, density]}
+      stride: {corruptions: [uniform, background, density], sweep: {stride: [1, 2, 5, 10, 20, 40, 60, 120]}}
+      steps: {subsets: {mate-standard: 6}}
+      batch-size: {corruptions: [uniform, background, density]}
+
+  smoke:
+    about: a handful of shapes and a tiny network, for tests
+    datasets:
+      shapes:
+        {title: Generated shapes, source: generated, classes: [airplane, bowl, chair, table],
+         per_class: {train: 8, test: 2}}
+    network:
+      {width: 16, depth: 1, heads: 2, decoder_depth: 1, embed_width: 8, position_width: 8,
+       head_width: 16, patches: 16, patch_size: 8, dropout: 0.1}
+    training:
+      all: {epochs: 30, warmup_epochs: 1, lr: 5.0e-3, batch_size: 14, augment: false, embed: visible}
+      joint: {mask_ratio: 0.5}
+    options:
+      mate-online: {views: 2}
+      mate-standard: {views: 2, steps: 2}
+      dua: {views: 2}
+      ttt-rot: {views: 2}
+    run: [main]
+    timing: {seconds: 0.05}
+    experiments:
+      main: {methods: [source, joint, ln-tta, mate-online]}
+
+  small:
+    about: real shapes and a small network, on a CPU
+    datasets:
+      modelnet40: {title: ModelNet40, source: modelnet40_hdf5, sizes: {train: 9840, test: 2468}}
+    network: {width: 96, depth: 4, heads: 4, decoder_depth: 1, embed_width: 32, head_width: 128}
+    training:
+      all: {warmup_epochs: 1, lr: 2.0e-3, batch_size: 64, augment: false, embed: visible}
+      source: {epochs: 8, min_steps: 300}
+      joint:
+        {epochs: 28, min_steps: 900, mask_ratio: 0.875, reconstruction_weight: 200,
+         network: {dropout: 0.2, drop_path: 0}}
+      rotation: {epochs: 3, min_steps: 150}
+    options:
+      mate-online: {views: 8, lr: 1.0e-4}
+      mate-standard: {views: 8}
+      ttt-rot: {views: 4}
+    clouds: 512
+    subsets: {mate-standard: 24, ttt-rot: 128}
+    run: [main, layer-norm, leaderboard]
+    timing: {seconds: 1}
+    experiments:
+      stride: {sweep: {stride: [1, 2, 5, 10, 25, 50, 100, 250]}}
+
+  paper:
+    about: both papers at full size, on a GPU
+    needs_gpu: true
+    published: true
+    datasets:
+      modelnet40:
+        title: ModelNet40-C
+        source: modelnet40_points
+        corrupted: modelnet40_c
+        pairs_source: modelnet40_meshes
+        sizes: {train: 9843, test: 2468}
+        validation: 0
+        shards: 2
+        released: {source: [modelnet_src_only.pth], joint: [modelnet_jt.pth]}
+        training:
+          all: {epochs: 300, lr: 1.0e-3, batch_size: 250}
+        options:
+          mate-online: {lr: 5.0e-5}
+          mate-standard: {lr: 5.0e-5}
+      shapenet:
+        title: ShapeNet-C
+        source: shapenet
+        regenerated: true
+        sizes: {train: 35708, test: 10261}
+        validation: 0
+        points: 2048
+        surface: poisson
+        scan_frame: released
+        shards: 8
+        released: {source: [shapenet_src_only.pth], joint: [shapenet_jt.pth]}
+        training:
+          all: {epochs: 300, lr: 1.0e-3, batch_size: 128}
+        options:
+          mate-online: {lr: 1.0e-4}
+          mate-standard: {lr: 1.0e-4}
+      scanobjectnn:
+        title: ScanObjectNN-C
+        source: scanobjectnn
+        regenerated: true
+        files:
+          train: main_split_nobg/training_objectdataset.h5
+          test: main_split/test_objectdataset.h5
+        classes: [bag, bin, box, cabinet, chair, desk, display, door, shelf, table, bed, pillow,
+                  sink, sofa, toilet]
+        showcase: chair
+        sizes: {train: 2309, test: 581}
+        validation: 0
+        points: 2048
+        surface: poisson
+        scan_frame: released
+        released:
+          source: [scanobject_src_only.pth, scan_object_src_only.pth]
+          joint: [scanobject_jt.pth]
+        network: {patches: 128}
+        training:
+          all: {start: point_mae, epochs: 100, lr: 5.0e-4, batch_size: 32}
+          rotation: {batch_size: 150}
+        options:
+          mate-online: {lr: 1.0e-4}
+          mate-standard: {lr: 1.0e-4}
+          ln-tta: {gain: simple}
+    network: {width: 384, depth: 12, heads: 6, decoder_depth: 4, points: 1024, patches: 64, patch_size: 32}
+    training:
+      all: {warmup_epochs: 10, weight_decay: 0.05, augment: true, embed: all}
+      joint: {mask_ratio: 0.9, reconstruction_weight: 1}
+      rotation: {lr: 1.0e-3, batch_size: 25, network: {patches: 64}}
+      reconstruction: {mask_ratio: 0.6}
+    options:
+      dua: {stochastic: true}
+      tent: {stochastic: true}
+      svwa: {stochastic: true}
+    corruptions_per_job: 4
+    run: [main, mask-ratio, views, decoder, pairs, stride, steps, reconstructions, layer-norm,
+          batch-size, marginals, leaderboard]
+    timing: {seconds: 10}
+    resources:
+      corrupt: {threads: 4, mem_mb: 8000, runtime: 360}  # a Poisson surface takes seconds
+      train: {threads: 4, mem_mb: 16000, runtime: 720}
+      evaluate: {threads: 2, mem_mb: 8000, runtime: 360}
+      measure: {mem_mb: 8000}
+      report: {mem_mb: 8000}
+    experiments:
+      main: {protocol: {short_clouds: repeat}}
+      mask-ratio: {datasets: [modelnet40], protocol: {short_clouds: repeat}}
+      views: {datasets: [modelnet40], protocol: {short_clouds: repeat}}
+      decoder: {datasets: [modelnet40], protocol: {short_clouds: repeat}}
+      pairs: {datasets: [modelnet40], protocol: {short_clouds: repeat}}
+      stride: {datasets: [shapenet, modelnet40], protocol: {short_clouds: repeat}}
+      steps: {datasets: [modelnet40], protocol: {short_clouds: repeat}}
+      reconstructions: {datasets: [modelnet40], protocol: {short_clouds: repeat}}
+      layer-norm: {protocol: {short_clouds: origin}}
+      batch-size: {datasets: [shapenet], protocol: {short_clouds: origin}}
+      marginals: {datasets: [modelnet40]}
+      leaderboard: {subsets: {mate-standard: 500}}

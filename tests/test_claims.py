@@ -1,0 +1,151 @@
+"""Claims, judged on made-up runs, through the report and `pointshift verify`."""
+
+import csv
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import ROOT, edit_params
+
+from pointshift.evaluation.runs import write_run
+from pointshift.evaluation.scores import Interval
+from pointshift.pipeline import results
+from pointshift.pipeline.orders import Evaluate, Gallery
+from pointshift.pipeline.plan import Plan
+from pointshift.report.claims import verdict
+from pointshift.report.rows import scored
+from pointshift.settings.loading import load_settings
+from pointshift.tasks import report
+from pointshift.tasks.workplace import Workplace
+
+OBJECTS = np.arange(200)
+CARD = {"classes": ["a", "b"], "origin": "made up", "training": {}}
+
+
+@pytest.fixture
+def made_up(tmp_path, monkeypatch):
+    """Write the report of runs in which a method is right on the objects that `right` gives."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(ROOT / "params.yaml", tmp_path)
+
+    def make(right, **change):
+        edit_params(tmp_path, {"preset": "smoke", "presets": {"smoke": change}})
+        scored.cache_clear()
+        plan = Plan(load_settings())
+        for job in plan.needed():
+            if isinstance(job.order, Gallery):
+                write_run(job.output, {"order": ["a"], "class": "a"}, {"a": {"points": np.eye(3)}})
+            elif isinstance(order := job.order, Evaluate):
+                index = OBJECTS[: order.stream.clouds]
+                hits = np.isin(index, right(order.method.name, order.method.options))
+                columns = {"index": index, "labels": 1 - hits, "logits": np.eye(2)[0 * index]}
+                about = {"options": order.method.options, "card": CARD, "size": {}, "versions": {}}
+                about |= dict.fromkeys(
+                    ("reset", "statistics", "set_size", "device", "precision"), ""
+                )
+                write_run(job.output, about, dict.fromkeys(order.sets, columns))
+        report.run(plan.report.order, Workplace(plan.report.output))
+        results.publish(plan.report.output, plan.settings.results)
+        with Path("results/smoke/claims.csv").open() as file:
+            return {row["claim"]: row for row in csv.DictReader(file)}
+
+    return make
+
+
+def main(*methods):
+    return {"main": {"methods": list(methods), "corruptions": ["uniform", "shear"]}}
+
+
+def test_each_verdict_and_a_failure_exits_with_1(made_up, cli):
+    right = {"source": range(100), "joint": range(60), "mate-online": range(30, 132)}
+    found = made_up(lambda method, _: right[method], experiments=main(*right))
+    assert list(found["pairs"]) == [
+        "claim",
+        "dataset",
+        "published",
+        "difference",
+        "low",
+        "high",
+        "verdict",
+    ]
+    assert {n: (r["difference"], r["verdict"]) for n, r in found.items() if r["difference"]} == {
+        "online-beats-joint": ("21.0", "holds"),
+        "joint-no-worse": ("-20.0", "fails"),
+        "online-beats-source": ("1.0", "unclear"),
+    }
+    assert len(found) == 18 and found["dua-no-worse"]["verdict"] == "not run"
+    low, high = (float(found["joint-no-worse"][end]) for end in ("low", "high"))
+    assert (low, high) == pytest.approx((-25.5, -14.5), abs=0.7)  # ± 1.96 √(0.2 × 0.8 / 200)
+
+    printed = cli("verify", status=1)
+    assert "Joint training costs at most 2 points" in printed.out and printed.err == ""
+    assert "about the scale and data of the preset smoke" in printed.out
+    assert printed.out.endswith("holds: 1, unclear: 1, not run: 15, fails: 1\n")
+    page = Path("results/smoke/report.html").read_text()
+    assert page.index('<h2 id="claims"') == page.index("<h2") and "+17.4 on modelnet40" in page
+    assert "other settings" in cli("verify", "--config", "seeds=[1]", status=1).err
+
+    path = Path("results/smoke/claims.csv")
+    path.write_text(path.read_text().replace("fails", "holds"))
+    assert "is not as the workflow wrote it" in cli("verify", "results/smoke", status=2).err
+    assert "has no claims.csv" in cli("verify", "--preset", "demo", status=2).err
+
+
+def test_a_users_claim_is_paired_over_what_both_rows_scored(made_up, cli):
+    mine = {"says": "<b>Mine</b>", "experiment": "other", "row": "t3a", "above": 10}
+    mine["against"] = {"method": "source", "experiment": "main"}
+    other = {"methods": ["t3a"], "corruptions": ["shear", "lidar"], "clouds": 50}
+    found = made_up(
+        lambda method, _: range(50) if method == "t3a" else range(25, 200),
+        experiments=main("source") | {"other": other},
+        add=["other"],
+        claims={"mine": mine, "pairs": None},
+    )
+    assert (found["mine"]["difference"], found["mine"]["published"]) == ("50.0", "")
+    assert "pairs" not in found and "50 × 1" in cli("verify").out
+    assert "&lt;b&gt;Mine" in Path("results/smoke/report.html").read_text()
+
+
+def test_a_claim_about_two_rows_is_as_good_as_the_worse(made_up):
+    found = made_up(
+        lambda _, options: range(60 if options.get("mask_ratio") == 0.95 else 100),
+        run=["mask-ratio"],
+        experiments={"mask-ratio": {"corruptions": ["uniform"]}},
+    )["mask-ratio-is-flat"]
+    assert (found["published"], found["difference"], found["verdict"]) == ("0.3", "-20.0", "fails")
+
+
+@pytest.mark.parametrize(
+    ("relation", "margin", "low", "high", "expected"),
+    [
+        ("above", 0, 0.1, 3, "holds"),
+        ("above", 0, 0, 3, "unclear"),
+        ("above", 0, 1e-15, 1e-15, "fails"),
+        ("at_least", -2, -2, 3, "holds"),
+        ("at_least", -2, -5, -2, "unclear"),
+        ("at_least", -2, -5, -2.1, "fails"),
+        ("below", 0, -3, -0.1, "holds"),
+        ("below", 0, -3, 0, "unclear"),
+        ("below", 0, 0, 3, "fails"),
+        ("within", 2, -2, 2, "holds"),
+        ("within", 2, -9, 9, "unclear"),
+        ("within", 2, 2.1, 9, "fails"),
+        ("within", 2, -9, -2.1, "fails"),
+    ],
+)
+def test_the_edges(relation, margin, low, high, expected):
+    assert verdict(relation, margin, Interval((low + high) / 2, low, high)) == expected
+
+
+def test_each_row_of_accuracy_csv_is_its_own(made_up):
+    streams = {"methods": ["source", "dua", "tent"], "corruptions": ["uniform"]}
+    made_up(lambda *_: range(9), run=["streams"], experiments={"streams": streams})
+    lines = Path("results/smoke/accuracy.csv").read_text().splitlines()[1:]
+    assert len({line.rsplit(",", 2)[0] for line in lines}) == len(lines) == 4 + 4 + 5
+
+
+def test_every_table_caption_and_summary_names_the_split(made_up):
+    made_up(lambda *_: range(9), split="validation", experiments=main("source"))
+    for file in (*Path("results/smoke/tables").iterdir(), Path("results/smoke/summary.txt")):
+        assert "validation" in file.read_text() and "test split" not in file.read_text(), file

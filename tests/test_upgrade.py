@@ -1,0 +1,84 @@
+"""A working folder as version 0.1 left it, with its rules, settings, method, program and store."""
+
+import json
+import re
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import yaml
+from support import ROOT, jobs_in, run
+
+RELEASED = ROOT / "tests/stored/1/folder"
+CHECKPOINT = "store/checkpoints/source-41dba7e220deb871.safetensors"
+CLOUDS = "store/corrupted/uniform-5-2d348866805c6f52.h5"
+STUDY = [
+    f"{k}={json.dumps(v)}" for k, v in yaml.safe_load((RELEASED / "study.yaml").read_text()).items()
+]
+SNAKEMAKE = ("snakemake", "--cores", "all", "--configfile", "study.yaml")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(RELEASED, tmp_path / "folder")
+
+
+def as_released(folder):
+    """dua is left out: its default was wrong, and has been corrected."""
+    old, new = (
+        (each / "accuracy.csv").read_text() for each in (RELEASED, folder / "results/smoke")
+    )
+    return re.sub(",dua,.*", "", old) == re.sub(",dua,.*", "", new)
+
+
+def test_the_program_gives_what_it_gave(folder):
+    found = json.loads(run(sys.executable, "program.py", CHECKPOINT, cwd=folder).stdout)
+    expected = json.loads((folder / "program.json").read_text())
+    assert found.keys() == expected.keys()
+    for method, logits in expected.items():
+        np.testing.assert_allclose(found[method], logits, atol=2e-3, err_msg=method)
+
+
+def test_its_own_rules_run_with_its_stored_files_pinned(folder):
+    pins = {"train/shapes/source/0": CHECKPOINT, "corrupt/shapes/test/uniform-5/0": CLOUDS}
+    done = run(*SNAKEMAKE, "--config", f"pins={json.dumps(pins)}", cwd=folder)
+    ran = {"prepare": 1, "corrupt": 1, "evaluate": 4, "illustrate": 1, "report": 1}
+    assert jobs_in(done.text) == ran and as_released(folder)
+    assert "`pointshift adopt`" in done.text
+    assert CHECKPOINT.rpartition("/")[2] in (folder / "results/smoke/report.html").read_text()
+    refused = run(
+        *SNAKEMAKE, "--config", "split=validation", "-C", "seeds=[1]", cwd=folder, status=2
+    )
+    assert "--config is given more than once" in refused.text
+
+
+def test_its_store_is_adopted_and_its_rules_renewed(folder, cli, monkeypatch):
+    monkeypatch.chdir(folder)
+    settings = [word for pair in STUDY for word in ("--config", pair)]
+    assert "Run `pointshift adopt`" in cli("prune", "--yes", *settings, status=2).err
+    other = cli("adopt", *settings, "--config", "training.all.epochs=31")
+    assert other.out.count("→") == 3 and "checkpoints" not in other.out
+    assert cli("adopt", *settings).out.count("→") == 4  # the checkpoint, and all runs but dua's
+    assert "Kept your Snakefile as Snakefile.old1" in cli("init", ".", "--upgrade").err
+    assert (folder / "params.yaml").read_bytes() == (RELEASED / "params.yaml").read_bytes()
+    assert jobs_in(run(*SNAKEMAKE, cwd=folder).text) == {
+        "evaluate": 1,
+        "illustrate": 1,
+        "report": 1,
+    }
+    assert as_released(folder)
+
+
+@pytest.mark.parametrize(
+    ("edited", "lost"), [("examples/flip.py", "flip"), ("record", "checkpoints")]
+)
+def test_what_other_code_made_is_not_adopted(folder, cli, monkeypatch, edited, lost):
+    monkeypatch.chdir(folder)
+    if edited == "record":
+        path = folder / f"store/keys/{CHECKPOINT.rpartition('/')[2]}.json"
+        path.write_text(path.read_text().replace('training.loop": "', 'training.loop": "edited'))
+    else:
+        (folder / edited).write_text((folder / edited).read_text() + "EDITED = True\n")
+    adopted = cli("adopt", *(word for pair in STUDY for word in ("--config", pair))).out
+    assert "corrupted" in adopted and lost not in adopted
