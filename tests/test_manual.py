@@ -1,25 +1,45 @@
-"""The manual's walk-throughs, run as they are written."""
+"""The manual's examples, and those in params.yaml's comments, run as they are written."""
 
 import csv
 import io
 import re
+import shlex
+import shutil
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
+import torch
 import yaml
-from support import ROOT, edit_params, run
+from support import ROOT, TINY, as_released, edit_params, jobs_in, lively, off_text, run
 
+import pointshift as ps
 from pointshift.adapters.declarations import METHODS
-from pointshift.pipeline.settings import _schema
+from pointshift.formats.write import write_cloud
+from pointshift.settings.model import Settings
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WALKS = ("own-scans.md", "own-method.md", "claims.md")
+
+
+def blocks(page, kinds):
+    return re.findall(rf"```({kinds})\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def commands(page):
+    """The workflow's commands outside the walk-throughs, in blocks or indented."""
+    text = "" if page.name in WALKS else page.read_text()
+    found = re.findall(r"^(?:    )?((?:snakemake --|make CONFIG|pointshift plan ).*?)(?: +#.*)?$", text, re.M)
+    return [(page.name, each) for each in found]
+
+
+COMMANDS = [each for page in PAGES for each in commands(page)]
 
 
 def follow(page, folder):
     """Run each sh block, and put each yaml block into params.yaml. Returns what they printed."""
     printed = []
-    for kind, text in re.findall(
-        r"```(sh|yaml)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL
-    ):
+    for kind, text in blocks(ROOT / "docs" / page, "sh|yaml"):
         if kind == "yaml":
             edit_params(folder, yaml.safe_load(text))
         else:
@@ -40,6 +60,7 @@ def test_own_scans(tmp_path):
 def test_own_method(tmp_path):
     _, folder = follow("own-method.md", tmp_path)
     assert "\nflip," in (folder / "results/smoke/tables/main-shapes.csv").read_text()
+    assert "validation split" in (folder / "results/tuning/tables/weight-shapes.md").read_text()
     with (folder / "examples/flip.py").open("a") as file:
         file.write("EDITED = True\n")
     stale = run("pointshift", "plan", "--preset", "smoke", cwd=folder).stdout
@@ -48,20 +69,82 @@ def test_own_method(tmp_path):
     ]
 
 
-def test_the_reference_names_every_setting_method_and_option():
-    def names(schema):
-        if isinstance(schema, dict):
-            yield from schema.get("properties", ())
-            for each in schema.values():
-                yield from names(each)
+@pytest.fixture(scope="module")
+def judged(tmp_path_factory):
+    return follow("claims.md", tmp_path_factory.mktemp("claims"))
 
-    words = set(
-        re.findall(
-            r"[\w-]+", " ".join(re.findall(r"`[^`\n]+`", "".join(p.read_text() for p in PAGES)))
-        )
-    )
+
+@pytest.fixture
+def folder(judged, tmp_path):
+    """One in which `smoke` has run."""
+    return shutil.copytree(judged[1], tmp_path / "folder", symlinks=True)
+
+
+def test_claims(judged):
+    assert re.search(r"^joint-is-close .* (holds|unclear)$", judged[0][-1], re.MULTILINE)
+
+
+def test_the_examples_in_params(folder):
+    text = (ROOT / "params.yaml").read_text()
+    pairs = re.findall(r"^#   (.+)\n(\w+): \{\}$", text, re.MULTILINE)
+    assert len(pairs) == text.count("\n#   ") == 5
+    [joint] = (each.relative_to(folder) for each in folder.glob("store/checkpoints/*/joint-*"))
+    examples = {key: yaml.safe_load(line.replace("0123456789abcdef", joint.stem[-16:])) for line, key in pairs}
+    assert examples["pins"] == {"train/shapes/joint/0": str(joint)}
+    for kind in ("bowl", "chair"):
+        (folder / "scans/parts" / kind).mkdir(parents=True)
+        for number in range(4):
+            (folder / f"scans/parts/{kind}/{number}.off").write_text(off_text(kind, "test", number))
+
+    def jobs(change):
+        edit_params(folder, change)
+        return run("snakemake", "--cores", "all", "--config", "preset=smoke", cwd=folder).text
+
+    brief = {"experiments": {"main": {"methods": ["source", "joint"], "corruptions": ["shear"]}}}
+    rerun = {"rerun": examples.pop("rerun")}
+    text = jobs(examples | {"presets": {"smoke": brief}})
+    assert jobs_in(text)["train"] == 2 and "train/shapes" not in text
+    assert "\nflip-helps,parts,," in (folder / "results/smoke/claims.csv").read_text()
+    assert joint.name in (folder / "results/smoke/report.html").read_text()
+    assert jobs_in(jobs(rerun | {"pins": None})) == {"train": 1, "evaluate": 1, "report": 1}
+
+
+@pytest.mark.parametrize("command", [each for _, each in COMMANDS if "smoke" in each])
+def test_the_commands_on_smoke(folder, command):
+    shutil.rmtree(folder / "results")
+    run("bash", "-ec", command, cwd=folder)
+    assert list(folder.glob("results/*/tables/main-shapes.tex"))
+
+
+@pytest.mark.parametrize("command", [each for _, each in COMMANDS if "smoke" not in each])
+def test_the_commands_that_take_hours_can_be_planned(cli, command):
+    cli("init", ".")
+    Path("modelnet40_hdf5_1024").mkdir(), Path("weights").mkdir()
+    Path("weights/modelnet_jt.pth").touch(), Path("weights/modelnet_src_only.pth").touch()
+    words = shlex.split(re.sub(r'CONFIG="(.*)"', r"\1", command))
+    flags = {"snakemake", "make", "pointshift", "plan", "--cores", "all", "--config", "--measure"}
+    assert re.search(r"^evaluate +[1-9]", cli("plan", *(w for w in words if w not in flags)).out, re.M)
+
+
+def test_the_python(tmp_path, monkeypatch, clouds):
+    monkeypatch.chdir(tmp_path)
+    weights = as_released(lively(replace(TINY, patch_size=32)))
+    torch.save({"base_model": weights}, "modelnet_jt.pth")
+    write_cloud(Path("scan.ply"), clouds[0].numpy()), Path("chair.off").write_text(off_text("chair"))
+    found = [text for page in PAGES for _, text in blocks(page, "python")]
+    assert len(found) == 3
+    for text in found:
+        exec(text, names := {"points": clouds[:2]})
+        assert names["ps"] is ps
+        assert names.get("logits", names.get("cloud")).shape in ((2, 4), (4096, 3))
+
+
+def test_the_reference_names_every_setting_method_and_option():
+    schema = Settings.model_json_schema()
+    names = {name for part in (schema, *schema["$defs"].values()) for name in part["properties"]}
+    quoted = re.findall(r"`[^`\n]+`", "".join(page.read_text() for page in PAGES))
     options = {option for method in METHODS.values() for option in method.options}
-    assert {*names(_schema()), *METHODS, *options} - words == set()
+    assert {*names, *METHODS, *options} - set(re.findall(r"[\w-]+", " ".join(quoted))) == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
