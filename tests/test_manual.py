@@ -29,7 +29,9 @@ def blocks(page, kinds):
 def commands(page):
     """The workflow's commands outside the walk-throughs, in blocks or indented."""
     text = "" if page.name in WALKS else page.read_text()
-    found = re.findall(r"^(?:    )?((?:snakemake --|make CONFIG|pointshift plan ).*?)(?: +#.*)?$", text, re.M)
+    found = re.findall(
+        r"^(?:    )?((?:snakemake --|make CONFIG|pointshift plan ).*?)(?: +#.*)?$", text, re.M
+    )
     return [(page.name, each) for each in found]
 
 
@@ -89,7 +91,10 @@ def test_the_examples_in_params(folder):
     pairs = re.findall(r"^#   (.+)\n(\w+): \{\}$", text, re.MULTILINE)
     assert len(pairs) == text.count("\n#   ") == 5
     [joint] = (each.relative_to(folder) for each in folder.glob("store/checkpoints/*/joint-*"))
-    examples = {key: yaml.safe_load(line.replace("0123456789abcdef", joint.stem[-16:])) for line, key in pairs}
+    examples = {
+        key: yaml.safe_load(line.replace("0123456789abcdef", joint.stem[-16:]))
+        for line, key in pairs
+    }
     assert examples["pins"] == {"train/shapes/joint/0": str(joint)}
     for kind in ("bowl", "chair"):
         (folder / "scans/parts" / kind).mkdir(parents=True)
@@ -123,14 +128,19 @@ def test_the_commands_that_take_hours_can_be_planned(cli, command):
     Path("weights/modelnet_jt.pth").touch(), Path("weights/modelnet_src_only.pth").touch()
     words = shlex.split(re.sub(r'CONFIG="(.*)"', r"\1", command))
     flags = {"snakemake", "make", "pointshift", "plan", "--cores", "all", "--config", "--measure"}
-    assert re.search(r"^evaluate +[1-9]", cli("plan", *(w for w in words if w not in flags)).out, re.M)
+    assert re.search(
+        r"^evaluate +[1-9]", cli("plan", *(w for w in words if w not in flags)).out, re.M
+    )
 
 
 def test_the_python(tmp_path, monkeypatch, clouds):
     monkeypatch.chdir(tmp_path)
     weights = as_released(lively(replace(TINY, patch_size=32)))
     torch.save({"base_model": weights}, "modelnet_jt.pth")
-    write_cloud(Path("scan.ply"), clouds[0].numpy()), Path("chair.off").write_text(off_text("chair"))
+    (
+        write_cloud(Path("scan.ply"), clouds[0].numpy()),
+        Path("chair.off").write_text(off_text("chair")),
+    )
     found = [text for page in PAGES for _, text in blocks(page, "python")]
     assert len(found) == 3
     for text in found:

@@ -249,7 +249,7 @@ def test_a_gpu_that_torch_cannot_use_is_refused_before_any_download(tmp_path):
         edit_params(
             tmp_path, {"sources": {name: {"mirrors": [{"url": address}]} for name in names}}
         )
-        command = "snakemake", "--cores", "all", "--quiet", "rules", "mate_table_1"
+        command = "snakemake", "mate_table_1", "--cores", "all", "--quiet", "rules"
         text = run(
             *command, "--config", "preset=paper", "cache=cache", cwd=tmp_path, env=env, status=2
         ).text

@@ -24,6 +24,11 @@ def folder(tmp_path):
     return shutil.copytree(RELEASED, tmp_path / "folder")
 
 
+@pytest.fixture
+def pointshift(folder):
+    return lambda *arguments, **more: run("pointshift", *arguments, cwd=folder, **more)
+
+
 def as_released(folder):
     """dua is left out: its default was wrong, and has been corrected."""
     old, new = (
@@ -53,14 +58,15 @@ def test_its_own_rules_run_with_its_stored_files_pinned(folder):
     assert "--config is given more than once" in refused.text
 
 
-def test_its_store_is_adopted_and_its_rules_renewed(folder, cli, monkeypatch):
-    monkeypatch.chdir(folder)
+def test_its_store_is_adopted_and_its_rules_renewed(folder, pointshift):
     settings = [word for pair in STUDY for word in ("--config", pair)]
-    assert "Run `pointshift adopt`" in cli("prune", "--yes", *settings, status=2).err
-    other = cli("adopt", *settings, "--config", "training.all.epochs=31")
-    assert other.out.count("→") == 3 and "checkpoints" not in other.out
-    assert cli("adopt", *settings).out.count("→") == 4  # the checkpoint, and all runs but dua's
-    assert "Kept your Snakefile as Snakefile.old1" in cli("init", ".", "--upgrade").err
+    assert "Run `pointshift adopt`" in pointshift("prune", "--yes", *settings, status=2).stderr
+    other = pointshift("adopt", *settings, "--config", "training.all.epochs=31")
+    assert other.stdout.count("→") == 3 and "checkpoints" not in other.stdout
+    assert (
+        pointshift("adopt", *settings).stdout.count("→") == 4
+    )  # the checkpoint, and all runs but dua's
+    assert "Kept your Snakefile as Snakefile.old1" in pointshift("init", ".", "--upgrade").stderr
     assert (folder / "params.yaml").read_bytes() == (RELEASED / "params.yaml").read_bytes()
     assert jobs_in(run(*SNAKEMAKE, cwd=folder).text) == {
         "evaluate": 1,
@@ -73,12 +79,11 @@ def test_its_store_is_adopted_and_its_rules_renewed(folder, cli, monkeypatch):
 @pytest.mark.parametrize(
     ("edited", "lost"), [("examples/flip.py", "flip"), ("record", "checkpoints")]
 )
-def test_what_other_code_made_is_not_adopted(folder, cli, monkeypatch, edited, lost):
-    monkeypatch.chdir(folder)
+def test_what_other_code_made_is_not_adopted(folder, pointshift, edited, lost):
     if edited == "record":
         path = folder / f"store/keys/{CHECKPOINT.rpartition('/')[2]}.json"
         path.write_text(path.read_text().replace('training.loop": "', 'training.loop": "edited'))
     else:
         (folder / edited).write_text((folder / edited).read_text() + "EDITED = True\n")
-    adopted = cli("adopt", *(word for pair in STUDY for word in ("--config", pair))).out
+    adopted = pointshift("adopt", *(word for pair in STUDY for word in ("--config", pair))).stdout
     assert "corrupted" in adopted and lost not in adopted

@@ -6,7 +6,7 @@
 rule download:
     """Fetch a source into the cache that all checkouts share."""
     output:
-        pipeline.cache + "/{key}/{file}",
+        Path(pipeline.cache, "{key}", "{file}"),
     log:
         "work/logs/download/{key}/{file}.log",
     priority: pipeline.priority

@@ -1,0 +1,19 @@
+# What the jobs need on an NVIDIA GPU. pip's torch for Linux brings CUDA and Triton with it.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - torch==2.13.0
+      - embreex==4.4.0.post1
+      - h5py==3.16.0
+      - Jinja2==3.1.6
+      - matplotlib==3.11.2
+      - numba==0.68.1
+      - numpy==2.4.6
+      - PyYAML==6.0.5
+      - rich==15.0.0
+      - safetensors==0.8.0
+      - scipy==1.17.1
+      - typer==0.29.5
