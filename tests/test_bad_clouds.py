@@ -133,3 +133,40 @@ def test_sound_input_gets_none(checkpoint, test_set):
         ps.adapt(model, "ln-tta", batch_norm="stored")(clouds[:1])
         for name in NAMES:
             ps.adapt(model)([ps.corrupt(each, name, count=1024) for each in clouds[:8]])
+
+
+def own(model, **methods):
+    return type("Own", (ps.Adapter,), methods)(model, vars(quick(model, "source").options))
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [lambda x: x.repeat(2, 1), lambda x: x[1:], lambda x: x[:, 1:], lambda x: x[:, 0], list],
+)
+def test_logits_of_another_shape_are_refused(model, clouds, wrong):
+    with pytest.raises(ps.PointshiftError, match=r"for 12 clouds.* shape \(12, 4\)"):
+        own(model, classify=lambda self, batch: wrong(self.model(batch)))(clouds)
+
+
+def test_a_method_may_keep_infinities_and_nans_of_its_own(model, clouds):
+    def setup(self):
+        self.bounds, self.unset = torch.tensor([-torch.inf, torch.inf]), torch.tensor(torch.nan)
+
+    found = own(model, setup=setup, classify=lambda self, batch: self.model(batch))(clouds)
+    assert_close(found, model(clouds).detach())
+
+
+def test_a_teacher_and_a_memory_are_undone_too(model, clouds):
+    def setup(self):
+        self.teacher = torch.nn.Linear(4, 4).requires_grad_(False)
+        self.memory = {"rows": [torch.zeros(4)]}
+
+    def classify(self, batch):
+        logits, rows = self.model(batch), self.memory["rows"]
+        self.teacher.bias.add_(1), rows[0].add_(1), rows.append(logits[0])
+        return self.teacher(logits + sum(rows)) * (torch.nan if len(logits) == 3 else 1)
+
+    adapter, untouched = (own(model, setup=setup, classify=classify) for _ in range(2))
+    with pytest.raises(ps.PointshiftError, match="NaN"):
+        adapter(clouds[:3])
+    assert_close(adapter(clouds), untouched(clouds), **EXACT)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from pointshift.adapters.cautions import Cautions
-from pointshift.adapters.undo import changeable, undone_on_failure
+from pointshift.adapters.undo import spoilt, undone_on_failure
 from pointshift.errors import PointshiftError
 from pointshift.geometry.shapes import checked_cloud, in_range
 from pointshift.network.devices import arithmetic, choose_device, seeded
@@ -86,13 +86,13 @@ class Adapter:
         guard = undone_on_failure(self) if self.guarded else nullcontext()
         with torch.inference_mode(False), torch.enable_grad(), guard:
             self.records, clouds = {}, self._clouds(points)
+            spoilt_before = self.guarded and spoilt(self)
             aside = self._cautions.oversized(clouds) if self._sensitive() else []
             stream = [i for i in range(len(clouds)) if i not in aside]
             logits = self._adapted([clouds[i] for i in stream]) if stream else []
             logits += [self._unadapted([clouds[i]]).to(self.device) for i in aside]
             result = torch.cat(logits).cpu()[np.argsort(stream + aside)]
-            kept = [each.detach() for each in changeable(self)] if self.guarded else []
-            if not all(each.sum().isfinite() for each in (result, *kept)):
+            if not result.isfinite().all() or (self.guarded and spoilt(self) > spoilt_before):
                 raise PointshiftError(
                     f"{type(self).__name__}: the loss or the logits became NaN within the first "
                     f"{self.seen} clouds. Lower `lr`, or centre and scale the clouds as in "
@@ -126,7 +126,7 @@ class Adapter:
         for start in range(0, len(clouds), self.batch_size):
             batch = clouds[start : start + self.batch_size]
             with self.seeded(self.seen), arithmetic(self.device, self.options.precision):
-                logits.append(self.classify(self.prepare(batch)).detach().float())
+                logits.append(self._checked(self.classify(self.prepare(batch)), len(batch)))
             self.seen += len(batch)
         if self.guarded and self._by_batch:
             first = clouds[: self.batch_size]
@@ -134,6 +134,17 @@ class Adapter:
             if self._cautions.judges_mixture(len(first)):
                 self._cautions.of_mixture(self._unadapted(first), logits[0])
         return logits
+
+    def _checked(self, logits: Tensor, count: int) -> Tensor:
+        """Rows too many or too few would be scored against other clouds' labels."""
+        shape = tuple(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__
+        classes = self.model.architecture.classes if isinstance(self.model, PointMAE) else None
+        if len(shape) != 2 or shape != (count, classes or shape[1]):
+            raise PointshiftError(
+                f"{type(self).__name__}: classify gave {shape} for {count} clouds. Return a "
+                f"tensor of logits with the shape ({count}, {classes or 'classes'})."
+            )
+        return logits.detach().float()
 
     def _unadapted(self, clouds: list[Tensor]) -> Tensor:
         return torch.cat([self._original(each[None].cpu()) for each in clouds])

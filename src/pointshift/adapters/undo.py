@@ -1,44 +1,71 @@
 """Putting an adapter back as it was before a call that fails."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import deepcopy
-from typing import TYPE_CHECKING
+from copy import copy, deepcopy
+from typing import TYPE_CHECKING, Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 if TYPE_CHECKING:
     from pointshift.adapters.base import Adapter
 
 
-def changeable(adapter: "Adapter") -> list[Tensor]:
-    """The tensors that a call may change in place."""
-    model = adapter.model
-    learning = (each for each in model.parameters() if each.requires_grad)
-    own = (each for each in vars(adapter).values() if isinstance(each, Tensor))
-    return [*learning, *model.buffers(), *(adapter.state() or {}).values(), *own]
+def spoilt(adapter: "Adapter") -> int:
+    """How many of its tensors hold a NaN. A method may mean some of them to."""
+    return sum(bool(each.isnan().any()) for each in _held(adapter) if isinstance(each, Tensor))
 
 
 @contextmanager
 def undone_on_failure(adapter: "Adapter") -> Iterator[None]:
-    attributes = dict(vars(adapter))
-    tensors = [(each, each.detach().clone()) for each in changeable(adapter)]
-    modes = [(layer, layer.training) for layer in adapter.model.modules()]
-    optimisers = [
-        (each, deepcopy(each.state_dict()))
-        for each in attributes.values()
-        if isinstance(each, torch.optim.Optimizer)
-    ]
+    saved = [(each, _copied(each)) for each in _held(adapter)]
     try:
         yield
     except BaseException:
-        adapter.__dict__ = attributes
-        for tensor, value in tensors:
-            tensor.detach().copy_(value)
-            tensor.grad = None
-        for layer, training in modes:
-            layer.training = training
-        for optimiser, state in optimisers:
-            optimiser.load_state_dict(state)
+        for each, before in saved:
+            _put_back(each, before)
         raise
+
+
+def _held(adapter: "Adapter") -> list[Any]:
+    """All that a call may change in place. Of the model's weights, that is those that learn."""
+    passed = {id(each) for each in adapter.model.parameters() if not each.requires_grad}
+    passed.add(id(adapter._original))
+    found, waiting = [], list[Any]([vars(adapter), *(adapter.state() or {}).values()])
+    while waiting:
+        if id(each := waiting.pop()) in passed:
+            continue
+        passed.add(id(each))
+        if isinstance(each, nn.Module):
+            waiting += [*each.children(), *each.parameters(False), *each.buffers(False)]
+        elif isinstance(each, dict | list | deque | tuple):
+            waiting += each.values() if isinstance(each, dict) else each
+        elif not isinstance(each, Tensor | torch.optim.Optimizer):
+            continue
+        if not isinstance(each, tuple):
+            found.append(each)
+    return found
+
+
+def _copied(held: Any) -> Any:
+    if isinstance(held, Tensor):
+        return held.detach().clone()
+    if isinstance(held, torch.optim.Optimizer):
+        return deepcopy(held.state_dict())
+    return held.training if isinstance(held, nn.Module) else copy(held)
+
+
+def _put_back(held: Any, before: Any) -> None:
+    if isinstance(held, Tensor):
+        if not torch.equal(held, before):  # An expanded view cannot be written to.
+            held.detach().copy_(before)
+        held.grad = None
+    elif isinstance(held, torch.optim.Optimizer):
+        held.load_state_dict(before)
+    elif isinstance(held, nn.Module):
+        held.training = before
+    else:
+        held.clear()
+        (held.update if isinstance(held, dict) else held.extend)(before)
