@@ -66,6 +66,21 @@ def test_points_that_mark_a_missing_return_cost_nothing(cli, checkpoint, scans, 
     assert found.err.count("notice: ") == 16 and sound.err == ""
 
 
+def test_a_stray_point_shrinks_nothing_in_a_training_or_a_corrupted_copy(cli, scans):
+    def made(folder):
+        said = cli("corrupt", scans, "-c", "gaussian", "--up", "z", "--out", folder).err
+        said += cli("train", scans, "--up", "z", "--preset", "smoke", "--epochs", 1).err
+        copies = [ps.read_cloud(each) for each in sorted(Path(folder).rglob("*.ply"))]
+        return said, np.array(copies), ps.load("model.safetensors").card.history
+
+    sound = made("sound")
+    for file in scans.rglob("*.ply"):
+        write_cloud(file, np.concatenate([ps.read_cloud(file), [[-9999, -9999, -9999]]]))
+    said, copies, losses = made("spoilt")
+    assert "dropped 1 of 601 points" in said and "dropped" not in sound[0]
+    assert len(copies) == 16 and np.array_equal(copies, sound[1]) and losses == sound[2]
+
+
 @pytest.mark.parametrize("method", ["tent", "batch-norm", "ln-tta"])
 def test_a_folder_of_one_class(cli, checkpoint, scans, method):
     assert cli("predict", checkpoint, scans, "--up", "z", "-m", method).err == ""

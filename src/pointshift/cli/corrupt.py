@@ -79,12 +79,13 @@ def _copies(
     from pointshift.datasets.damage import Damage
     from pointshift.datasets.store import Item
     from pointshift.formats import read_shape
+    from pointshift.formats.missing import without_strays
     from pointshift.geometry.frames import from_y_up, sphere_of, to_y_up
     from pointshift.geometry.shapes import Shape, checked_cloud, sample_surface
 
     shape, rng = read_shape(file), generator_for("copies", seed, index)
     if shape.faces is None:
-        points = checked_cloud(shape.points, str(file))
+        points = without_strays(shape.points, str(file))
         points = points[rng.choice(len(points), min(len(points), 2 * count), replace=False)]
     else:
         points = sample_surface(shape, 2 * count, rng, str(file))

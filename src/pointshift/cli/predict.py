@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from pointshift.adapters.base import Adapter
 
 HDF5 = (".h5", ".hdf5")
-STRAY = 100  # times as far from the middle as nine tenths of a cloud
 
 
 def predict(
@@ -122,33 +121,16 @@ def _listing(path: Path, seed: int, report: Any) -> list[tuple[str, Any, bool]]:
 def _fitted(points: Any, name: str, adapter: "Adapter", up: str, normalise: bool, seed: int) -> Any:
     """The cloud as the network met clouds in training."""
     from pointshift.datasets.prepare import STORED_POINTS
+    from pointshift.formats.missing import without_strays
     from pointshift.geometry.frames import to_sphere, to_y_up
     from pointshift.geometry.kernels import thin
     from pointshift.geometry.shapes import checked_cloud, in_range
 
     size, rng = adapter.model.architecture, generator_for("thinning", seed)
-    cloud = checked_cloud(_without_strays(checked_cloud(points, name), name), name, size.patch_size)
+    cloud = checked_cloud(without_strays(points, name), name, size.patch_size)
     cloud = thin(cloud, max(STORED_POINTS, size.points), rng)
     cloud = to_sphere(cloud, adapter.model.card.radius) if normalise else cloud
     return in_range(checked_cloud(to_y_up(cloud, up), name), name).astype("float32")
-
-
-def _without_strays(cloud: Any, name: str) -> Any:
-    """One point at −9999 would shrink all the rest to a dot."""
-    import numpy as np
-
-    # Millions of points have the same middle and spread as a few thousand of them.
-    sample = cloud[:: max(1, len(cloud) // 5000)].astype(float)
-    middle = np.median(sample, axis=0)
-    limit = STRAY * np.quantile(np.abs(sample - middle).max(1), 0.9)
-    stray = ((cloud < middle - limit) | (cloud > middle + limit)).any(1)
-    if not (limit and stray.any()):
-        return cloud
-    notice(
-        f"{name}: dropped {stray.sum():,} of {len(cloud):,} points that lie over {STRAY} times as "
-        "far out as the rest, and probably mark a missing value."
-    )
-    return cloud[~stray]
 
 
 def _save(adapter: "Adapter", method: str, path: Path) -> None:

@@ -14,6 +14,7 @@ from pointshift.datasets.listing import Listed, Listing
 from pointshift.datasets.preparation import Preparation
 from pointshift.datasets.store import Item, write_set
 from pointshift.errors import PointshiftError, require
+from pointshift.formats.missing import without_strays
 from pointshift.geometry.frames import sphere_of, to_y_up
 from pointshift.geometry.shapes import Shape, checked_cloud, sample_surface
 from pointshift.progress import track
@@ -78,7 +79,7 @@ def _item(entry: Listed, index: int, up: str, normalise: bool, source: Path | No
     if shape.faces is not None:
         points = sample_surface(shape, STORED_POINTS, rng, name)
     else:
-        points = checked_cloud(shape.points, name, FEWEST_POINTS)
+        points = checked_cloud(without_strays(shape.points, name), name, FEWEST_POINTS)
         if len(points) > STORED_POINTS:
             from pointshift.geometry.kernels import thin  # numba is slow to import
 

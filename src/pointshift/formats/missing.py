@@ -1,13 +1,14 @@
-"""Points that stand for no point: NaN, or the (0, 0, 0) that a sensor writes for no return."""
+"""Points that stand for no point: NaN, or the (0, 0, 0) or −9999 of a missing return."""
 
 import numpy as np
 
 from pointshift.errors import notice
 from pointshift.formats.checks import Unreadable
-from pointshift.geometry.shapes import Shape
+from pointshift.geometry.shapes import Shape, checked_cloud
 
 _FEWEST = 32  # With fewer points, a cloud has no outline that the origin could lie outside.
 _SEAM = 3  # How often an outline may pass through one of its own points.
+_STRAY = 100  # times as far from the middle as nine tenths of a cloud
 
 
 def without_missing(points: np.ndarray, faces: np.ndarray | None, name: str) -> Shape:
@@ -29,6 +30,23 @@ def without_missing(points: np.ndarray, faces: np.ndarray | None, name: str) -> 
         )
         points = real
     return Shape(points, faces)
+
+
+def without_strays(points: np.ndarray, name: str) -> np.ndarray:
+    """One point at −9999 would shrink all the rest to a dot."""
+    cloud = checked_cloud(points, name)
+    # Millions of points have the same middle and spread as a few thousand of them.
+    sample = cloud[:: max(1, len(cloud) // 5000)].astype(float)
+    middle = np.median(sample, axis=0)
+    limit = _STRAY * np.quantile(np.abs(sample - middle).max(1), 0.9)
+    stray = ((cloud < middle - limit) | (cloud > middle + limit)).any(1)
+    if not (limit and stray.any()):
+        return cloud
+    notice(
+        f"{name}: dropped {stray.sum():,} of {len(cloud):,} points that lie over {_STRAY} times as "
+        "far out as the rest, and probably mark a missing value."
+    )
+    return cloud[~stray]
 
 
 def returns_in(cloud: np.ndarray) -> np.ndarray:
