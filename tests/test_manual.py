@@ -126,8 +126,8 @@ def test_the_commands_that_take_hours_can_be_planned(cli, command):
     cli("init", ".")
     Path("modelnet40_hdf5_1024").mkdir(), Path("weights").mkdir()
     Path("weights/modelnet_jt.pth").touch(), Path("weights/modelnet_src_only.pth").touch()
-    words = shlex.split(re.sub(r'CONFIG="(.*)"', r"\1", command))
-    flags = {"snakemake", "make", "pointshift", "plan", "--cores", "all", "--config", "--measure"}
+    words = shlex.split(re.sub(r'CONFIG="(.*)"', r"--config \1", command))
+    flags = {"snakemake", "make", "pointshift", "plan", "--cores", "all", "--measure"}
     assert re.search(
         r"^evaluate +[1-9]", cli("plan", *(w for w in words if w not in flags)).out, re.M
     )

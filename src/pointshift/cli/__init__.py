@@ -14,11 +14,14 @@ import pointshift
 from pointshift.cli import bench, corrupt, evaluate, folder, plan, predict, task, train, verify
 from pointshift.cli.process import keep_freed_memory
 from pointshift.errors import PointshiftError, notice, show_notices_plainly
+from pointshift.pipeline.command_line import with_a_flag_for_each_pair
 from pointshift.progress import say
 
 
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if any("--config" in each.opts for each in self.params):
+            args = with_a_flag_for_each_pair(args)
         given = Counter(self.make_parser(ctx).parse_args(list(args))[2])
         for flag in (each for each, count in given.items() if count > 1 and not each.multiple):
             notice(f"{flag.opts[0]} is given {given[flag]} times, and only the last one counts.")

@@ -36,10 +36,8 @@ def plan(
     from pointshift.settings.loading import load_settings
     from pointshift.settings.yaml_text import assignments
 
-    # As for snakemake, one --config may be followed by several pairs.
-    pairs = [*(config or []), *(each for each in targets or [] if "=" in each)]
-    named = [each for each in targets or [] if "=" not in each]
-    overrides = assignments(pairs) | ({"preset": preset} if preset else {})
+    named = targets or []
+    overrides = assignments(config or []) | ({"preset": preset} if preset else {})
     settings = load_settings(overrides=with_preset_of(named, overrides))
     files = [Path(os.path.relpath(each)) for each in named if "/" in each]
     for rule in (each for each in named if "/" not in each and each != "all"):

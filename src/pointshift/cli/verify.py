@@ -24,8 +24,6 @@ def verify(
     from pointshift.report.claims import FAILS, SUMMARY, VERDICTS
     from pointshift.report.inventory import changed, read_inventory
 
-    if folder and "=" in str(folder):  # As for snakemake, a pair may follow the one of --config.
-        folder, config = None, [*(config or []), str(folder)]
     settings = None if folder else o.settings_from(config, preset)
     folder = folder or (settings.results if settings else Path())
     if not (folder / "claims.csv").is_file():

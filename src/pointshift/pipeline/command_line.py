@@ -1,4 +1,4 @@
-"""Making `snakemake --config` take what `pointshift --config` takes.
+"""Making `snakemake --config` and `pointshift --config` take the same.
 
 Snakemake refuses dotted keys, and keeps only the last of several `--config`, before it reads the
 Snakefile. It reads profiles/default/ earlier, so that profile calls `merge_config`.
@@ -6,11 +6,10 @@ Snakefile. It reads profiles/default/ earlier, so that profile calls `merge_conf
 
 import json
 import os
+import re
 import sys
 
-from pointshift.settings.yaml_text import assignments
-
-FLAGS = ("--config", "-C")
+FLAG = re.compile(r"--config(?:=(.*))?|-C=?(.*)", re.DOTALL)
 
 
 def split_config(arguments: list[str]) -> tuple[list[list[str]], list[str], list[str]]:
@@ -18,8 +17,8 @@ def split_config(arguments: list[str]) -> tuple[list[list[str]], list[str], list
     groups: list[list[str]] = []
     targets, rest, within = list[str](), list[str](), False
     for argument in arguments:
-        flag, _, first = argument.partition("=")
-        if flag in FLAGS:
+        if flag := FLAG.fullmatch(argument):
+            first = flag[1] or flag[2]
             groups.append([first] if first else [])
             within = True
         elif within and not argument.startswith("-"):
@@ -30,15 +29,31 @@ def split_config(arguments: list[str]) -> tuple[list[list[str]], list[str], list
     return groups, targets, rest
 
 
+def with_a_flag_for_each_pair(arguments: list[str]) -> list[str]:
+    """For a parser that takes one value after each `--config`."""
+    result, within = list[str](), False
+    for argument in arguments:
+        if argument.startswith("-"):
+            within = bool(FLAG.fullmatch(argument))
+        elif within and "=" in argument and result[-1] not in ("--config", "-C"):
+            result.append("--config")
+        result.append(argument)
+    return result
+
+
 def merged_arguments(arguments: list[str]) -> list[str] | None:
     """With one `--config` that has no dotted key. None if Snakemake takes them as they are."""
+    from pointshift.settings.yaml_text import assignments
+
     groups, targets, rest = split_config(arguments)
     pairs = [pair for group in groups for pair in group]
     dotted = any("." in pair.partition("=")[0] for pair in pairs)
-    if len(groups) < 2 and not dotted and not targets:
+    numeric_name = any(re.match(r"name=\d", pair) for pair in pairs)  # 1.10 would become 1.1.
+    if len(groups) < 2 and not (dotted or targets or numeric_name):
         return None
     merged = assignments(pairs).items()
-    pairs = [f"{key}={json.dumps(each, default=str, ensure_ascii=False)}" for key, each in merged]
+    # Snakemake strips quotes from a value's ends, so spaces stand there.
+    pairs = [f"{key}= {json.dumps(each, ensure_ascii=False)} " for key, each in merged]
     end = rest.index("--") if "--" in rest else len(rest)
     # Targets go first, where no flag can take them for its values.
     return [*targets, *rest[:end], "--config", *pairs, *rest[end:]]

@@ -35,6 +35,12 @@ def _number(value: Any) -> Any:
     return value
 
 
+def _text(value: Any) -> Any:
+    if isinstance(value, int | float):  # YAML has already made 1.1 of 1.10.
+        raise ValueError("must be text, so put it in quotes")
+    return value
+
+
 def _distinct(values: tuple[T, ...]) -> tuple[T, ...]:
     if not values or len(set(values)) < len(values):
         raise ValueError("must have at least one value, and none twice")
@@ -59,6 +65,7 @@ Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_num
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_number)]
 Share = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_number)]
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+StudyName = Annotated[FileName, BeforeValidator(_text)]
 Label = Annotated[str, Field(pattern=r"^\w[\w-]*$")]
 Checksum = Annotated[str, Field(pattern="^(md5|sha256):[0-9a-fA-F]+$")]
 Split = Literal["train", "test"]

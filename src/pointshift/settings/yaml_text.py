@@ -23,6 +23,8 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
         return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
 
 
+# No setting is a date, but a study may be named after one.
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
 # YAML 1.1 reads 5e-5 as text.
 _Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789"
@@ -73,6 +75,8 @@ def assignments(pairs: Iterable[str]) -> dict[str, Any]:
         if not equals:
             raise PointshiftError(f"'{pair}' has no value. Write it as KEY=VALUE.")
         value = parse(text, pair)
+        if key == "name" and isinstance(value, int | float):
+            value = text
         for step in reversed(key.split(".")):
             value = {step: value}
         result = merged(result, value)
@@ -82,7 +86,8 @@ def assignments(pairs: Iterable[str]) -> dict[str, Any]:
 def typed(value: Any) -> Any:
     """Snakemake leaves the numbers, booleans and nulls within a `--config` value as text."""
     if isinstance(value, dict):
-        return {key: typed(each) for key, each in value.items()}
+        named = isinstance(name := value.get("name"), str) and name != "null"  # 1.10 stays text.
+        return {key: typed(each) for key, each in value.items()} | ({"name": name} if named else {})
     if isinstance(value, list):
         return [typed(each) for each in value]
     if isinstance(value, str) and re.fullmatch(
