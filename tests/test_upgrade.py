@@ -59,7 +59,7 @@ def test_its_own_rules_run_with_its_stored_files_pinned(folder):
 
 
 def test_its_store_is_adopted_and_its_rules_renewed(folder, pointshift):
-    settings = [word for pair in STUDY for word in ("--config", pair)]
+    settings = ["--config", *STUDY]
     assert "Run `pointshift adopt`" in pointshift("prune", "--yes", *settings, status=2).stderr
     other = pointshift("adopt", *settings, "--config", "training.all.epochs=31")
     assert other.stdout.count("→") == 3 and "checkpoints" not in other.stdout
@@ -87,3 +87,24 @@ def test_what_other_code_made_is_not_adopted(folder, pointshift, edited, lost):
         (folder / edited).write_text((folder / edited).read_text() + "EDITED = True\n")
     adopted = pointshift("adopt", *(word for pair in STUDY for word in ("--config", pair))).stdout
     assert "corrupted" in adopted and lost not in adopted
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ('"recipe"', '"recipd"'),
+        ('"epochs"', '"epoch3"'),
+        ('"version": 1', '"version": 9'),
+        ("", ""),
+    ],
+)
+def test_what_is_damaged_is_passed_over_with_a_word(folder, cli, monkeypatch, right, wrong):
+    monkeypatch.chdir(folder)
+    if right:
+        path = folder / f"store/keys/{CHECKPOINT.rpartition('/')[2]}.json"
+        path.write_text(path.read_text().replace(right, wrong))
+    else:
+        (folder / CHECKPOINT).write_bytes((folder / CHECKPOINT).read_bytes()[:-9])
+    printed = cli("adopt", "--config", *STUDY)
+    assert "corrupted" in printed.out and "checkpoints" not in printed.out
+    assert "source-41dba7e220deb871" in printed.err and "passed over" in printed.err

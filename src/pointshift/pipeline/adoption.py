@@ -13,6 +13,7 @@ from pathlib import Path
 from pointshift.adapters.declarations import METHODS
 from pointshift.datasets.damage import Damage
 from pointshift.datasets.preparation import Preparation
+from pointshift.errors import notice
 from pointshift.evaluation.streams import Stream
 from pointshift.files import atomic
 from pointshift.network.config import Architecture
@@ -42,16 +43,20 @@ def adoptable(jobs: Iterable[Job]) -> list[tuple[Path, Job]]:
     found = {}
     for task in _TASKS:
         for record in (each for each in earlier if f"pointshift.cli.tasks.{task}" in each["code"]):
-            if task == "evaluate" and record["settings"]["method"] not in runs:
+            try:
+                if task == "evaluate" and record["settings"]["method"] not in runs:
+                    continue
+                inputs = {r: Stored(Path(), renamed.get(k, k)) for r, k in record["inputs"].items()}
+                # What is left is a user's own method, which must be the same today, or an edit.
+                code = {name: h for name, h in record["code"].items() if released.get(name) != h}
+                order = _order(task, record["settings"], inputs, runs)
+                key = key_of(ingredients(order, code, tuple(record["settings"].get("rerun", ()))))
+            except (AttributeError, LookupError, TypeError, ValueError):  # 0.1 kept no checksum.
+                notice(f"{record['output']}: its record is damaged, so it is passed over.")
                 continue
-            inputs = {r: Stored(Path(), renamed.get(k, k)) for r, k in record["inputs"].items()}
-            # What is left is a user's own method, which must be the same today, or an edit.
-            code = {name: h for name, h in record["code"].items() if released.get(name) != h}
-            order = _order(task, record["settings"], inputs, runs)
-            rerun, old = tuple(record["settings"].get("rerun", ())), Path(record["output"])
-            if job := planned.get(key_of(ingredients(order, code, rerun))):
-                renamed[key_in(old) or ""] = job.key
-                if old.is_file() and not job.done:
+            if job := planned.get(key):
+                renamed[key_in(old := Path(record["output"])) or ""] = job.key
+                if old.is_file() and not job.done and _is_whole(old):
                     found[job.key] = old, job
     return list(found.values())
 
@@ -64,6 +69,19 @@ def adopt(old: Path, job: Job) -> None:
         except OSError:
             shutil.copyfile(old, partial)
     job.record()
+
+
+def _is_whole(path: Path) -> bool:
+    """Both formats state their length, so opening a file tells whether it is truncated."""
+    import h5py
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with h5py.File(path) if path.suffix == ".h5" else safe_open(path, "numpy"):
+            return True
+    except (OSError, SafetensorError):
+        notice(f"{path}: is truncated or damaged, so it is passed over and will be made again.")
+        return False
 
 
 def _order(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pointshift import seals
-from pointshift.errors import check_version, notice
+from pointshift.errors import PointshiftError, check_version, notice
 from pointshift.pipeline.graph import PINNABLE, outputs_in_store
 from pointshift.pipeline.jobs import RECORD_VERSION, Job, ingredients
 from pointshift.pipeline.keys import INPUT
@@ -16,6 +16,7 @@ from pointshift.settings import folders
 
 NEW = "it has not run yet"
 Record = dict[str, Any]
+_FIELDS = {"version": int, "name": str, "output": str, "settings": dict, "code": dict}
 
 
 def records(version: int = RECORD_VERSION) -> Iterator[Record]:
@@ -23,12 +24,15 @@ def records(version: int = RECORD_VERSION) -> Iterator[Record]:
     for path in sorted(folders.RECORDS.glob("*.json")):
         try:
             record = seals.read_json(path)
-            if not record.keys() >= {"version", "name", "output", "settings", "code"}:
+            if not all(isinstance(record.get(name), kind) for name, kind in _FIELDS.items()):
                 raise seals.Damaged(path)
         except seals.Damaged:
             notice(f"{path}: is damaged, and is passed over. No result rests on it: delete it.")
             continue
-        check_version(path, record["version"], RECORD_VERSION)
+        try:
+            check_version(path, record["version"], RECORD_VERSION)
+        except PointshiftError as newer:
+            notice(f"{newer} Until then it is passed over.")
         if record["version"] == version:
             yield record
 
