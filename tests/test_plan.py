@@ -25,6 +25,7 @@ from pointshift.pipeline.plan import Plan
 from pointshift.pipeline.staleness import reasons
 from pointshift.pipeline.targets import NUMBERED, numbered_files
 from pointshift.settings.loading import PARAMS, load_settings
+from pointshift.settings.yaml_text import typed
 from pointshift.training.recipe import Recipe
 
 
@@ -249,8 +250,44 @@ def test_snakemakes_arguments_are_merged():
         "z",
     ]
     assert merged_arguments(given) == [
-        "table", "-n", "--config", 'split="validation"', 'a={"b": 1e-05, "c": ["x"]}', "--", "z"
+        "table", "-n", "--config", 'split= "validation" ', 'a= {"b": 1e-05, "c": ["x"]} ', "--", "z"
     ]  # fmt: skip
+
+
+@pytest.mark.parametrize("flag", [["-Csplit=validation"], ["--config=split=validation"]])
+def test_a_pair_that_is_attached_to_its_flag_counts(cli, flag):
+    assert 'split= "validation" ' in merged_arguments([*flag, "--config", "a=1"])
+    assert "/validation/" in cli("plan", "--jobs", *flag, "preset=smoke").out
+
+
+@pytest.mark.parametrize("name", ["1.10", "2026-01-31", "007"])
+def test_a_studys_name_stays_as_it_was_typed(cli, name):
+    cli("init", ".")
+    target = f"results/{name}/tables/main-shapes.csv"
+    assert target in run("snakemake", target, "-n", "--config", "preset=smoke", f"name={name}").text
+    cli("plan", target, "--config", "preset=smoke", f"name={name}")
+
+
+def test_a_name_can_be_taken_back():
+    assert typed({"name": "null", "seeds": ["1"]}) == {"name": None, "seeds": [1]}
+
+
+def test_a_protocol_may_name_the_stream():
+    made = plan(experiments={"main": {"protocol": {"stream": "continual"}}})
+    assert orders_of(made, "main", "shapes", "ln-tta")[0].stream.stream == "continual"
+
+
+def test_an_own_claim_whose_row_is_not_run_gets_a_word(cli):
+    claim = "claims.mine={says: It helps, experiment: main, row: %s, against: source, above: 0}"
+    assert cli("plan", "-C", "preset=smoke", claim % "ln-tta").err == ""
+    said = cli("plan", "-C", "preset=smoke", claim % "tent").err
+    assert "mine cannot be judged: main has no row 'tent'" in said
+
+
+def test_only_what_was_published_has_a_table_beside_it(cli):
+    cli("plan", "results/paper/tables/main-modelnet40-published.csv")
+    said = cli("plan", "results/paper/tables/leaderboard-modelnet40-published.csv", status=2).err
+    assert "unknown result" in said
 
 
 def test_prepare_depends_only_on_the_readers_that_it_uses(monkeypatch):
@@ -377,6 +414,16 @@ def test_broken_yaml(text, message):
         ({"rerun": {"train/shapes/jont/0": 1}}, "Did you mean 'train/shapes/joint/0'"),
         ({"training": {"all": {"epochs": True}}}, "epochs: must be a number"),
         ({"name": "../elsewhere"}, "name: should match"),
+        ({"name": 1.1}, "name: must be text, so put it in quotes"),
+        ({"claims": {"dua-no-wrose": None}}, "Did you mean 'dua-no-worse'"),
+        (
+            {"experiments": {"main": {"options": {"dua": {"veiws": 2}}}}},
+            "experiments.main.options.dua: .* Did you mean 'views'",
+        ),
+        (
+            {"experiments": {"main": {"recipes": {"odd": {"network": {"heads": 5}}}}}},
+            "experiments.main.recipes.odd.*5 heads do not divide",
+        ),
         ({"datasets": {"mine": {"up": "z"}}}, "datasets.mine.source: is missing"),
         ({"experiments": {"main": {"view": "scale"}}}, "no `recipes`"),
         ({"claims": {"pairs": {"below": 0}}}, "claims.pairs: must have exactly one of"),

@@ -10,10 +10,8 @@ from pointshift.errors import PointshiftError, require
 from pointshift.pipeline.code import CLEANING
 from pointshift.pipeline.data import DatasetJobs
 from pointshift.pipeline.orders import Call, Options
-from pointshift.settings.experiments import Choice
+from pointshift.settings.experiments import STREAM_KEYS, Choice
 from pointshift.settings.networks import Level
-
-STREAM_KEYS = ("stream", "strength")
 
 
 @dataclass(frozen=True)
@@ -65,11 +63,11 @@ class Contenders:
 
     def _one(self, name: str, given: Options, stream: Options, recipe: str) -> Contender:
         settings, entry, method = self.settings, self.entry, find_method(name, self.own)
-        takes = resolve_options(name, method)
+        takes = (*resolve_options(name, method), *STREAM_KEYS)
         level = entry.recipes.get(recipe, Level())
         # The protocol and the streams speak to every method, and each takes what it knows.
         protocol = {key: each for key, each in entry.protocol.items() if key in takes}
-        listed = given | {k: each for k, each in stream.items() if k in (*takes, *STREAM_KEYS)}
+        listed = given | {k: each for k, each in stream.items() if k in takes}
         said: dict[str, Any] = {"precision": settings.precision, "geometry": settings.geometry}
         said |= self.dataset.options(name, level) | protocol
         said |= dict(entry.options.get(name, {})) | listed

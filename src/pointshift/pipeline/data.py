@@ -86,7 +86,10 @@ class DatasetJobs:
     ) -> Stored:
         """`statistics` asks for those of the training clouds, which only trainings always have."""
         label, level = recipe or ("", None)
-        architecture, training, start = self.settings.setup(objective, seed, self.entry, last=level)
+        own = ("datasets", self.name) if self.entry.network.given() else ()
+        with self.settings.at(*own, "network"):
+            setup = self.settings.setup(objective, seed, self.entry, last=level)
+        architecture, training, start = setup
         name = "/".join(filter(None, ("train", self.name, objective, label, str(seed))))
         methods = sorted({*self.settings.options, *self.entry.options})
         options = {method: self.options(method, level) for method in methods}

@@ -44,6 +44,10 @@ class ExperimentJobs:
         ):
             if entry.view == view and not given:
                 raise PointshiftError(f"it has the view {view} but no `{setting}`. Add that.")
+        for label, level in entry.recipes.items():
+            with self.settings.at("experiments", self.name, "recipes", label):
+                for objective in ("source", *level.training) if level.given("options") else ():
+                    self.settings.setup(objective, 0, self.dataset.entry, last=level)
 
     def _plan(self) -> PartPlan:
         entry, field = self.entry, Contenders(self.name, self.dataset)

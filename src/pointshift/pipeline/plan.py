@@ -9,7 +9,7 @@ from pathlib import Path
 from pointshift.corruptions.names import NAMES
 from pointshift.errors import PointshiftError, require, unknown
 from pointshift.pipeline import orders, targets
-from pointshift.pipeline.claims import plan_claims
+from pointshift.pipeline.claims import mention_missing_rows, plan_claims
 from pointshift.pipeline.data import DatasetJobs
 from pointshift.pipeline.experiments import ExperimentJobs
 from pointshift.pipeline.graph import Graph
@@ -35,7 +35,9 @@ class Plan:
         planned = self._experiments(targets.chosen_experiments(self.settings))
         datasets = dict.fromkeys(each.dataset.name for each in planned)
         backdrops = [self._backdrop(name) for name in datasets]
-        job = self._report("all", planned, backdrops, plan_claims(self.settings))
+        claims = plan_claims(self.settings)
+        mention_missing_rows(self.settings, claims, [each.part for each in planned])
+        job = self._report("all", planned, backdrops, claims)
         self._check_references()
         return job
 

@@ -1,12 +1,23 @@
 """What can be asked for by name: each table and figure, and the papers' own numbers."""
 
+import csv
+import functools
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pointshift.errors import PointshiftError, require
-from pointshift.report.names import CLAIMS, FORMATS, GALLERY, GAPS, TRAINING, VIEW_FILES, file_stem
+from pointshift.report.names import (
+    CLAIMS,
+    FORMATS,
+    GALLERY,
+    GAPS,
+    PUBLISHED,
+    TRAINING,
+    VIEW_FILES,
+    file_stem,
+)
 from pointshift.settings import folders
 from pointshift.settings.loading import preset_names
 from pointshift.settings.model import Settings
@@ -97,6 +108,12 @@ def numbered_files(settings: Settings, name: str) -> list[Path]:
     ]
 
 
+@functools.cache
+def _published() -> set[tuple[str, str]]:
+    with PUBLISHED.open(encoding="utf-8") as file:
+        return {(row["experiment"], row["dataset"]) for row in csv.DictReader(file)}
+
+
 def _files(settings: Settings, experiments: list[str]) -> Iterator[tuple[str, Piece]]:
     for name in (CLAIMS, GAPS) if settings.published else (CLAIMS,):
         yield f"tables/{name}", Piece(name)
@@ -105,9 +122,10 @@ def _files(settings: Settings, experiments: list[str]) -> Iterator[tuple[str, Pi
             yield f"figures/{file_stem(name, dataset)}", Piece(name, dataset)
     for name in experiments:
         entry = settings.experiments[name]
-        absent = {"published"} if not settings.published else set()
-        absent |= {"severity"} if len(entry.severities or settings.severities) < 2 else set()
         for dataset in datasets_of(settings, name):
+            beside = settings.published and (entry.compare or name, dataset) in _published()
+            absent = set() if beside else {"published"}
+            absent |= {"severity"} if len(entry.severities or settings.severities) < 2 else set()
             for folder, suffixes in VIEW_FILES[entry.view]._asdict().items():
                 for suffix in (each for each in suffixes if each not in absent):
                     yield f"{folder}/{file_stem(name, dataset, suffix)}", Piece(name, dataset, True)

@@ -1,8 +1,10 @@
 """What a report's files are called, so that one can be asked for before it exists."""
 
 import re
+from pathlib import Path
 from typing import NamedTuple
 
+PUBLISHED = Path(__file__).with_name("published.csv")
 CLAIMS, GAPS = "claims", "published-gaps"
 GALLERY, TRAINING = "gallery", "training"
 RECORDS = (

@@ -1,12 +1,11 @@
 """Our accuracies beside the published ones."""
 
 import functools
-from pathlib import Path
 
 import pandas as pd
 
 from pointshift.corruptions.names import CLEAN, NAMES, PAIRS
-from pointshift.report.names import GAPS
+from pointshift.report.names import GAPS, PUBLISHED
 from pointshift.report.records import WHO
 from pointshift.report.rows import Part, label_for
 from pointshift.report.tables import Cell, Table
@@ -23,7 +22,7 @@ _REGENERATED = "Our corrupted sets were generated here, and are not the papers' 
 
 @functools.cache
 def _published() -> pd.DataFrame:
-    table = pd.read_csv(Path(__file__).with_name("published.csv"), keep_default_na=False)
+    table = pd.read_csv(PUBLISHED, keep_default_na=False)
     return table.rename(columns={"accuracy": "published"})
 
 

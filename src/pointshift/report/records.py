@@ -37,13 +37,17 @@ def write_records(parts: list[Part], folder: Path) -> None:
             scores = {"mean": round(row.accuracy(), 4)}
             scores |= {CLEAN: round(row.accuracy(CLEAN), 4)} if CLEAN in row.corruptions else {}
             metrics.setdefault(experiment, {}).setdefault(dataset, {})[row.label] = scores
-            means[f"{experiment} / {dataset} / {row.label}"] = scores["mean"]
+            means[f"{experiment} / {dataset} / {row.label}"] = (
+                scores["mean"],
+                part.plan.dataset.split,
+            )
             for seed, path in row.plan.checkpoints.items():
                 later = f"-seed{seed}" if seed != min(row.plan.checkpoints) else ""
                 checkpoints.setdefault(dataset, {})[row.plan.network + later] = path
+    lines = [(run, *each) for run, each in means.items()]
     files = {
         "accuracy.csv": as_csv(accuracies(parts)),
-        "means.csv": as_csv(pd.DataFrame(means.items(), columns=["run", "accuracy"])),
+        "means.csv": as_csv(pd.DataFrame(lines, columns=["run", "accuracy", "split"])),
         "metrics.json": json.dumps(metrics, indent=2) + "\n",
         "checkpoints.json": json.dumps(checkpoints, indent=2) + "\n",
     }

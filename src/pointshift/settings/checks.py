@@ -3,6 +3,7 @@
 from pointshift.adapters.catalogue import find_method, resolve_options
 from pointshift.errors import PointshiftError, require
 from pointshift.report.names import slug
+from pointshift.settings.experiments import STREAM_KEYS
 from pointshift.settings.model import Settings
 from pointshift.settings.networks import Level
 
@@ -14,8 +15,12 @@ def check_names(settings: Settings) -> None:
     for name, experiment in settings.experiments.items():
         levels |= {("experiments", name, "recipes", r): e for r, e in experiment.recipes.items()}
         with settings.at("experiments", name):
-            for method in (*experiment.subsets, *experiment.options):
+            for method in experiment.subsets:
                 find_method(method, own)
+        for method, given in experiment.options.items():
+            with settings.at("experiments", name, "options", method):
+                options = {key: each for key, each in given.items() if key not in STREAM_KEYS}
+                resolve_options(method, find_method(method, own), options)
     with settings.at("subsets"):
         for method in settings.subsets:
             find_method(method, own)

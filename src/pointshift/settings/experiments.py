@@ -22,6 +22,7 @@ from pointshift.settings.kinds import (
 )
 from pointshift.settings.networks import Level
 
+STREAM_KEYS = ("stream", "strength")  # They stand among a method's options, and order its clouds.
 View = Literal[
     "table", "sweep", "speed", "steps", "reconstructions", "marginals", "leaderboard", "streams",
     "scale",

@@ -50,6 +50,14 @@ def load_settings(path: Path = PARAMS, overrides: Mapping[str, Any] | None = Non
         raise _explained(first, places) from None
     settings._places = places
     check_names(settings)
+    layers = (
+        papers_claims(),
+        *(_entries(each).get("claims") for each in (document, presets[name])),
+    )
+    stated = [claim for layer in layers for claim, each in _entries(layer).items() if each]
+    for dropped in (claim for claim, each in settings.claims.items() if each is None):
+        with places.at("claims", dropped):
+            require("claim", dropped, stated)
     return settings
 
 

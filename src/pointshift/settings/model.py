@@ -25,6 +25,7 @@ from pointshift.settings.kinds import (
     Positive,
     Section,
     Severity,
+    StudyName,
     Whole,
 )
 from pointshift.settings.networks import Level, Setup, setup_for
@@ -53,7 +54,7 @@ class Settings(Level):
 
     version: int = 1
     preset: FileName
-    name: FileName | None = None
+    name: StudyName | None = None
     about: str = ""
     source: str | None = None
     split: Literal["test", "validation"] = "test"
@@ -120,5 +121,4 @@ class Settings(Level):
     def setup(self, objective: str, seed: int, *more: Level, last: Level | None = None) -> Setup:
         """A training's settings. `more` is its dataset, and `last` an experiment's recipe."""
         base = Recipe(objective, seed=seed, precision=self.precision, geometry=self.geometry)
-        with self.at("network"):
-            return setup_for(base, [self, *more], last or Level())
+        return setup_for(base, [self, *more], last or Level())
