@@ -38,6 +38,18 @@ FILE = Path(__file__).with_name("golden.json")
 TOLERANCE = 1e-3  # Processors round differently.
 SIZE = replace(TINY, classes=2, points=128, patch_size=32)
 SETS = (("uniform", 5), ("cutout", 1))
+# The options that reach code which no method's defaults do.
+VARIANTS = [
+    ("tent", {"episodic": True, "stochastic": True}),
+    ("ln-tta", {"gain": "simple", "batch_norm": "stored"}),
+    ("t3a", {"supports": 1, "batch_norm": "batch", "stochastic": True}),
+    ("svwa", {"view_points": 64, "chained": True, "stochastic": True}),
+    ("mate-online", {"stride": 2, "update_decoder": False}),
+    ("mate-standard", {"record": "steps"}),
+    ("ttt-rot", {"episodic": True}),
+    ("dua", {"mask_ratio": 0.9, "stochastic": False}),
+    ("source", {"clean": True}),
+]
 
 
 def fingerprint(*arrays):
@@ -112,11 +124,15 @@ def networks(cases, clean, corrupted):
 
     def logits(path):
         for columns in read_run(path)[1].values():
-            yield from (columns["logits"], columns["index"])
+            yield from (columns["logits"], columns["index"], columns.get("step_logits", []))
 
     for objective in OBJECTIVES:
         recipe = Recipe(objective, epochs=2, warmup_epochs=1, batch_size=8)
         cases.task(f"train {objective}", orders.Train(clean, SIZE, recipe), trained)
+    plain = Recipe("joint", epochs=2, warmup_epochs=1, batch_size=8, augment=False, embed="visible")
+    first = cases.task("train as the presets do", orders.Train(clean, SIZE, plain), trained)
+    again = replace(plain, objective="source", min_steps=3)
+    cases.task("train from a start", orders.Train(clean, SIZE, again, first), trained)
     model = lively(SIZE)
     torch.save({"base_model": as_released(model)}, weights := cases.folder / "a_jt.pth")
     cases.task("convert", orders.Convert(Stored(weights, ""), SIZE, "joint", clean), trained)
@@ -127,13 +143,18 @@ def networks(cases, clean, corrupted):
     runs = [(name, name, {}, Stream()) for name in METHODS]
     runs += [(f"stream {kind}", "batch-norm", {}, Stream(kind, clouds=4)) for kind in KINDS]
     runs += [(f"short {s}", "source", {"short_clouds": s}, Stream()) for s in ("repeat", "origin")]
+    runs += [(f"{name} {options}", name, options, Stream()) for name, options in VARIANTS]
     for title, name, options, stream in runs:
         method = METHODS[name]
         given = {key: each for key, each in small.items() if key in method.options} | options
         call = orders.Call(name, resolve_options(name, method, given), "", module=method.module)
         sets = ("uniform-5", "cutout-1")
         order = orders.Evaluate(Stored(path, ""), (corrupted,) * 2, sets, call, stream)
-        code = (method.module, CLEANING) if name == "restore" else (method.module,)
+        code = (
+            (method.module, CLEANING)
+            if name == "restore" or "clean" in options
+            else (method.module,)
+        )
         cases.task(f"evaluate {title}", order, logits, *code)
 
 
