@@ -149,3 +149,4 @@ def test_every_table_caption_and_summary_names_the_split(made_up):
     made_up(lambda *_: range(9), split="validation", experiments=main("source"))
     for file in (*Path("results/smoke/tables").iterdir(), Path("results/smoke/summary.txt")):
         assert "validation" in file.read_text() and "test split" not in file.read_text(), file
+    assert Path("results/smoke/means.csv").read_text().splitlines()[1].endswith(",validation")
