@@ -1,6 +1,6 @@
 """Point-MAE (Pang et al., 2022) with MATE's classifier."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -10,9 +10,11 @@ from torch import Tensor, nn
 from pointshift.errors import PointshiftError
 from pointshift.geometry.operations import chamfer, pick
 from pointshift.geometry.patches import Patches, group, join, resample
+from pointshift.network.backbone import Backbone
 from pointshift.network.config import Architecture, Card
 from pointshift.network.embedding import PatchEmbedding
 from pointshift.network.norms import BatchNorm
+from pointshift.network.statistics import measure_source
 from pointshift.network.transformer import Stack
 
 
@@ -28,7 +30,7 @@ def draw_masks(views: int, patches: int, ratio: float, device: Any) -> tuple[Ten
     return order[:, hidden:], order[:, :hidden]
 
 
-def _position_embedding(size: Architecture) -> nn.Sequential:
+def position_embedding(size: Architecture) -> nn.Sequential:
     hidden = size.position_width
     return nn.Sequential(nn.Linear(3, hidden), nn.GELU(), nn.Linear(hidden, size.width))
 
@@ -48,7 +50,7 @@ def _token(width: int) -> nn.Parameter:
 class Decoder(nn.Module):
     def __init__(self, size: Architecture) -> None:
         super().__init__()
-        self.mask_token, self.position = _token(size.width), _position_embedding(size)
+        self.mask_token, self.position = _token(size.width), position_embedding(size)
         self.stack = Stack(size.width, size.decoder_depth, size.heads, size.drop_path)
         self.predict = nn.Linear(size.width, 3 * size.patch_size)
 
@@ -66,15 +68,17 @@ class Decoder(nn.Module):
         return self.predict(x).unflatten(2, (-1, 3))
 
 
-class PointMAE(nn.Module):
+class PointMAE(Backbone):
+    architecture: Architecture
+    resamples = True
     source_statistics: Tensor
 
     def __init__(self, size: Architecture, card: Card | None = None) -> None:
         super().__init__()
         self.architecture, self.card = size, card or Card([str(i) for i in range(size.classes)])
-        self.geometry = "auto"
+        self.fewest_points = size.patch_size
         self.embed = PatchEmbedding(size.embed_width, size.width)
-        self.position = _position_embedding(size)
+        self.position = position_embedding(size)
         self.class_token, self.class_position = _token(size.width), _token(size.width)
         self.encoder = Stack(size.width, size.depth, size.heads, size.drop_path)
         if size.classes:
@@ -100,10 +104,6 @@ class PointMAE(nn.Module):
     def size(self) -> Architecture:
         """`architecture`, under the name that adapters written for version 0.1 use."""
         return self.architecture
-
-    @property
-    def device(self) -> torch.device:
-        return self.class_token.device
 
     def group(self, clouds: Tensor | Sequence[Tensor], short_clouds: str = "keep") -> Patches:
         """Resample (B, n, 3), or a list of (n, 3), and cut it into patches."""
@@ -141,6 +141,19 @@ class PointMAE(nn.Module):
         """Logits (B, classes), from every patch."""
         patches = clouds if isinstance(clouds, Patches) else self.group(clouds)
         return self.classifier(self.features(patches))
+
+    def singles(self, batch: Patches) -> list[Patches]:
+        return [batch.rows(i, i + 1) for i in range(len(batch.points))]
+
+    def ending(self, batch: Patches) -> tuple[Tensor, Any]:
+        return self.classifier[:-1](self.features(batch)), self.classifier[-1]
+
+    def top_layers(self) -> list[nn.Module]:
+        blocks = list(self.encoder.blocks)
+        return [*blocks[len(blocks) - len(blocks) // 4 :], self.encoder.norm]
+
+    def study(self, batches: Iterable[Tensor]) -> None:
+        measure_source(self, batches)
 
     def reconstruction_loss(
         self, encoded: Tensor, patches: Patches, visible: Tensor, hidden: Tensor

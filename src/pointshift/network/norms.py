@@ -7,10 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.modules.dropout import _DropoutNd
+from torch.nn.modules.instancenorm import _InstanceNorm
 
 from pointshift.network.transformer import Block
 
 Moments = tuple[Tensor, Tensor]  # mean and variance, (C,) each
+BATCH_NORMS = _BatchNorm
+NORMS = _BatchNorm | _InstanceNorm | nn.LayerNorm | nn.GroupNorm | nn.RMSNorm
 
 
 class BatchNorm(nn.BatchNorm1d):
@@ -28,9 +31,7 @@ class BatchNorm(nn.BatchNorm1d):
         """The scale and shift for a batch of `rows` rows, whose moments `measure` gives."""
         mean, variance = self.running_mean, self.running_var
         if self.follow:
-            new_mean, new_variance = measure()
-            variance.lerp_(new_variance + (1 - self.follow) * (new_mean - mean) ** 2, self.follow)
-            mean.lerp_(new_mean, self.follow)
+            _pool(self, *measure())
         elif self.training:
             mean, variance = measure()
             if self.track_running_stats and self.momentum:
@@ -42,9 +43,30 @@ class BatchNorm(nn.BatchNorm1d):
     def forward(self, input: Tensor) -> Tensor:
         if not self.follow:
             return super().forward(input)
-        x = input.float()
+        x = input.to(self.weight.dtype)
         scale, shift = self.scale_and_shift(lambda: (x.mean(0), x.var(0, correction=0)), len(x))
         return x * scale + shift
+
+
+def _pool(norm: Any, mean: Tensor, variance: Tensor) -> None:
+    apart = (1 - norm.follow) * (mean - norm.running_mean) ** 2
+    norm.running_var.lerp_(variance + apart, norm.follow)
+    norm.running_mean.lerp_(mean, norm.follow)
+
+
+def _follow(norm: Any, inputs: tuple[Tensor, ...]) -> None:
+    if norm.follow:
+        rows = inputs[0].movedim(1, -1).flatten(0, -2)
+        _pool(norm, rows.mean(0), rows.var(0, correction=0))
+
+
+def followers(model: nn.Module) -> list[Any]:
+    """Every BatchNorm that stores statistics, with torch's own taught to `follow` as ours does."""
+    norms = [each for each in batch_norms(model) if each.running_mean is not None]
+    for norm in (each for each in norms if not hasattr(each, "follow")):
+        norm.follow = 0.0
+        norm.register_forward_pre_hook(_follow)
+    return norms
 
 
 def batch_norms(model: nn.Module) -> list[Any]:
@@ -55,19 +77,19 @@ def use_batch_statistics(model: nn.Module) -> None:
     """Have every BatchNorm normalise with the current batch and store nothing."""
     for norm in batch_norms(model):
         norm.training, norm.track_running_stats = True, False
-        norm.register_forward_pre_hook(_unless_single_row)
+        norm.register_forward_pre_hook(unless_single_row)
 
 
-def _unless_single_row(norm: Any, inputs: tuple[Tensor, ...]) -> None:
+def unless_single_row(norm: Any, inputs: tuple[Tensor, ...]) -> None:
     norm.training = inputs[0].numel() > norm.num_features
 
 
-def norm_parameters(model: nn.Module) -> list[tuple[str, nn.Parameter]]:
+def norm_parameters(model: nn.Module, kinds: Any = NORMS) -> list[tuple[str, nn.Parameter]]:
     """The scales and shifts of every norm layer."""
     return [
         pair
         for name, layer in model.named_modules()
-        if isinstance(layer, _BatchNorm | nn.LayerNorm | nn.GroupNorm)
+        if isinstance(layer, kinds)
         for pair in layer.named_parameters(name, recurse=False)
     ]
 

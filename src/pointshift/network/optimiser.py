@@ -1,7 +1,6 @@
-"""AdamW whose whole state is a fixed set of tensors.
+"""Optimisers whose whole state is a fixed set of tensors.
 
-So it can be reset in place, saved without a pickle and captured in a CUDA graph. The arithmetic
-is torch's fused kernel.
+So they can be reset in place, saved without a pickle and captured in a CUDA graph.
 """
 
 from collections.abc import Iterable
@@ -10,24 +9,53 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
+Parameters = Iterable[tuple[str, nn.Parameter]]
+Gradients = dict[str, Tensor]
 
-class AdamW:
-    def __init__(
-        self, parameters: Iterable[tuple[str, nn.Parameter]], lr: float, weight_decay: float = 0.0
-    ) -> None:
-        self.lr, self.weight_decay = lr, weight_decay
-        self.parameters = dict(parameters)
-        self.state: dict[str, Tensor] = {}
+
+class Optimiser:
+    def __init__(self, parameters: Parameters, lr: float) -> None:
+        self.parameters = {name: each.requires_grad_(True) for name, each in parameters}
+        self.lr, self.state = lr, dict[str, Tensor]()
+
+    def step(self, loss: Tensor) -> None:
+        """One step down the gradient of `loss`."""
+        self.apply(self.gradients(loss))
+
+    def gradients(self, loss: Tensor) -> Gradients:
+        """Of the parameters that `loss` depends on."""
+        found = torch.autograd.grad(loss, list(self.parameters.values()), allow_unused=True)
+        return {n: g for n, g in zip(self.parameters, found, strict=True) if g is not None}
+
+    def apply(self, grads: Gradients) -> None:
+        raise NotImplementedError
+
+
+class SGD(Optimiser):
+    def __init__(self, parameters: Parameters, lr: float, momentum: float = 0.9) -> None:
+        super().__init__(parameters, lr)
+        self.momentum = momentum
+        self.state = {name: torch.zeros_like(each) for name, each in self.parameters.items()}
+
+    @torch.no_grad()
+    def apply(self, grads: Gradients) -> None:
+        for name, grad in grads.items():
+            velocity = self.state[name].mul_(self.momentum).add_(grad)
+            self.parameters[name].sub_(velocity, alpha=self.lr)
+
+
+class AdamW(Optimiser):
+    """The arithmetic is torch's fused kernel."""
+
+    def __init__(self, parameters: Parameters, lr: float, weight_decay: float = 0.0) -> None:
+        super().__init__(parameters, lr)
+        self.weight_decay = weight_decay
         for name, parameter in self.parameters.items():
-            parameter.requires_grad_(True)
             self.state[f"mean.{name}"] = torch.zeros_like(parameter)
             self.state[f"square.{name}"] = torch.zeros_like(parameter)
             self.state[f"step.{name}"] = torch.zeros((), device=parameter.device)
 
-    def step(self, loss: Tensor) -> None:
-        """One step down the gradient of `loss`."""
-        found = torch.autograd.grad(loss, list(self.parameters.values()), allow_unused=True)
-        grads = {n: g for n, g in zip(self.parameters, found, strict=True) if g is not None}
+    def apply(self, grads: Gradients) -> None:
         for decayed in (True, False):
             names = [name for name in grads if self._decays(name) == decayed]
             if not names:
@@ -41,7 +69,7 @@ class AdamW:
                     [],
                     [self.state[f"step.{name}"] for name in names],
                     fused=True,
-                    capturable=loss.is_cuda,
+                    capturable=grads[names[0]].is_cuda,
                     amsgrad=False,
                     beta1=0.9,
                     beta2=0.999,

@@ -1,18 +1,15 @@
 """The checkpoints released with MATE and Point-MAE, translated to our names."""
 
-import pickle
 import re
-import zipfile
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from pointshift.errors import PointshiftError
 from pointshift.network.config import Architecture, Card
 from pointshift.network.model import PointMAE
+from pointshift.network.pickles import bare_name
 
 # How our names begin, and how theirs do. The first match wins.
 _PREFIXES = {
@@ -34,9 +31,6 @@ _PREFIXES = {
     "decoder.predict.": "increase_dim.0.",
 }
 _BARE_ENCODER = ("cls_token", "cls_pos", "encoder.", "pos_embed.", "blocks.", "norm.")
-# What DataParallel, torch.compile and training frameworks put into the names.
-_WRAPPERS = re.compile(r"^((module|model|base_model|net|_orig_mod)\.)+|(?<=\.)_orig_mod\.")
-_WEIGHTS = ("base_model", "model_state_dict", "state_dict", "model_state", "model", "net")
 
 
 def released_name(ours: str) -> str | None:
@@ -47,13 +41,16 @@ def released_name(ours: str) -> str | None:
     return None
 
 
-def read_released(path: Path, heads: int) -> tuple[Architecture, Card, dict[str, Tensor]]:
-    theirs = {_canonical(name): tensor for name, tensor in _unpickle(path).items()}
+def read_released(
+    path: Path, weights: dict[str, Tensor], heads: int
+) -> tuple[Architecture, Card, dict[str, Tensor]]:
+    theirs = {_canonical(name): tensor for name, tensor in weights.items()}
 
     def need(name: str) -> Tensor:
         if name not in theirs:
             raise PointshiftError(
-                f"{path}: the tensor {name} is missing. Use a whole MATE or Point-MAE checkpoint."
+                f"{path}: the tensor {name} is missing. Use a whole checkpoint of a built-in "
+                "backbone, or name your own as `backbone`."
             )
         return theirs[name]
 
@@ -99,58 +96,6 @@ def read_released(path: Path, heads: int) -> tuple[Architecture, Card, dict[str,
 
 
 def _canonical(name: str) -> str:
-    name = _WRAPPERS.sub("", name).replace(".custom_last_layer_name", "")
+    name = bare_name(name).replace(".custom_last_layer_name", "")
     name = name.replace("cls_head_finetune.", "class_head.")  # Point-MAE's own fine-tuning
     return f"MAE_encoder.{name}" if name.startswith(_BARE_ENCODER) else name
-
-
-def _unpickle(path: Path) -> dict[str, Tensor]:
-    """The weights. Beyond tensors, only the NumPy scalars of the stored metrics are let in."""
-    scalar = np.float64(0).__reduce__()[0]
-    allowed: list[Any] = [(scalar, f"numpy.{core}.multiarray.scalar") for core in ("core", "_core")]
-    allowed += [np.dtype, *{type(np.dtype(code)) for code in "?bhilqBHILQefd"}]
-    _check_archive(path)
-    try:
-        with torch.serialization.safe_globals(allowed):
-            content = torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:  # A damaged pickle can raise almost anything.
-        wanted = re.search(r"GLOBAL (\S+)", str(error))
-        if isinstance(error, pickle.UnpicklingError) and wanted:
-            raise PointshiftError(
-                f"{path}: refused, because loading it would run code ({wanted[1]}). "
-                "Use a file that holds only weights."
-            ) from None
-        raise PointshiftError(
-            f"{path}: is truncated, damaged or not a checkpoint. Download or copy it again."
-        ) from None
-    entries = content if isinstance(content, dict) else {}
-    found = {key: each for key, each in entries.items() if _are_weights(each)}
-    named = [found[key] for key in _WEIGHTS if key in found]
-    choices = [content] if _are_weights(content) else named[:1] or list(found.values())
-    if len(choices) != 1:
-        raise PointshiftError(
-            f"{path}: holds {len(choices)} sets of weights, and one is needed. Save the network's "
-            "state_dict alone, or under `base_model`."
-        )
-    return choices[0]
-
-
-def _are_weights(value: Any) -> bool:
-    pairs = value.items() if isinstance(value, dict) else ()
-    return bool(pairs) and all(isinstance(k, str) and isinstance(v, Tensor) for k, v in pairs)
-
-
-def _check_archive(path: Path) -> None:
-    """torch saves a zip, and reads it without looking at its checksums."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            names, damaged = archive.namelist(), archive.testzip()
-    except (zipfile.BadZipFile, NotImplementedError):  # Older files are plain pickles.
-        return
-    if any(name.endswith("/constants.pkl") for name in names):
-        raise PointshiftError(
-            f"{path}: is TorchScript, which holds code and is never loaded. Save the weights "
-            "with torch.save(model.state_dict(), path)."
-        )
-    if damaged:
-        raise PointshiftError(f"{path}: is damaged in {damaged}. Download or copy it again.")

@@ -1,11 +1,13 @@
 """The statistics of clean patches that purge-gate compares against."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
-from pointshift.network.model import PointMAE
+if TYPE_CHECKING:
+    from pointshift.network.model import PointMAE
 
 
 def standardise(tokens: Tensor) -> Tensor:
@@ -14,7 +16,7 @@ def standardise(tokens: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def measure_source(model: PointMAE, batches: Iterable[Tensor]) -> None:
+def measure_source(model: "PointMAE", batches: Iterable[Tensor]) -> None:
     """Store in `model` the per-channel mean and deviation over batches (B, n, 3) of clean clouds.
 
     As in the authors' code, they are of the first block's output plus the position.

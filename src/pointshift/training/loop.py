@@ -8,13 +8,14 @@ from torch import Tensor
 
 from pointshift.datasets.store import CloudSet
 from pointshift.errors import PointshiftError
-from pointshift.network.config import Architecture, Card
+from pointshift.geometry.kernels import thin
+from pointshift.network.backbone import Backbone
+from pointshift.network.building import build
+from pointshift.network.config import Card, Size
 from pointshift.network.devices import arithmetic, choose_device, seeded
-from pointshift.network.model import PointMAE
 from pointshift.network.norms import batch_norms
 from pointshift.network.optimiser import AdamW
 from pointshift.network.snapshots import Snapshots, State, prefixed
-from pointshift.network.statistics import measure_source
 from pointshift.progress import Progress
 from pointshift.seeds import generator_for, seed_for
 from pointshift.training.feed import Feed
@@ -26,14 +27,14 @@ TERMS = ("classification", "reconstruction", "rotation")
 
 def train(
     clouds: CloudSet,
-    size: Architecture,
+    size: Size,
     recipe: Recipe,
     *,
     validation: CloudSet | None = None,
-    start: PointMAE | None = None,
+    start: Backbone | None = None,
     device: str | None = None,
     snapshots: Snapshots | None = None,
-) -> PointMAE:
+) -> Backbone:
     """Train a network, and return it as the last epoch left it.
 
     A step's random numbers come from the seed and the step's number, so the weights, the optimiser
@@ -47,7 +48,7 @@ def train(
     recipe = replace(recipe, epochs=max(recipe.epochs, -(-recipe.min_steps // per_epoch)))
     model = _build(architecture_for(recipe, size, len(clouds.classes)), recipe, start)
     model.card = Card(clouds.classes, recipe.objective, training=asdict(recipe))
-    model.card.angles = list(recipe.angles) if model.architecture.turns else []
+    model.card.angles = list(recipe.angles) if recipe.objective == "rotation" else []
     model.to(choose_device(device)).train()
     optimiser = AdamW(model.named_parameters(), recipe.lr, recipe.weight_decay)
 
@@ -88,26 +89,25 @@ def train(
 
 
 def take_step(
-    model: PointMAE, optimiser: AdamW, points: Tensor, labels: Tensor, recipe: Recipe
+    model: Backbone, optimiser: AdamW, points: Tensor, labels: Tensor, recipe: Recipe
 ) -> dict[str, Tensor]:
     with arithmetic(model.device, recipe.precision):
-        patches = model.group(points.to(model.device))
-        terms = OBJECTIVES[recipe.objective](model, patches, labels.to(model.device), recipe)
+        batch = model.group(points.to(model.device))
+        terms = OBJECTIVES[recipe.objective](model, batch, labels.to(model.device), recipe)
         optimiser.step(torch.stack(list(terms.values())).sum())
     return {name: term.detach() for name, term in terms.items()}
 
 
-def finish(model: PointMAE, feed: Feed) -> None:
+def finish(model: Backbone, feed: Feed) -> None:
     """Record what the training clouds are like. Beyond 2048, their statistics no longer move."""
     model.card.radius, model.card.reach, model.card.up = feed.radius, feed.reach, feed.up
     rng = generator_for("source statistics")
     rows = rng.permutation(len(feed))[:2048]
-    measure_source(model, (feed.batch(rows[i : i + 32], rng) for i in range(0, len(rows), 32)))
+    model.eval().study(feed.batch(rows[i : i + 32], rng) for i in range(0, len(rows), 32))
 
 
-def _build(size: Architecture, recipe: Recipe, start: PointMAE | None) -> PointMAE:
-    with seeded(torch.device("cpu"), seed_for("weights", recipe.seed)):
-        model = PointMAE(size)
+def _build(size: Size, recipe: Recipe, start: Backbone | None) -> Backbone:
+    model = build(size, seed=seed_for("weights", recipe.seed))
     model.geometry = recipe.geometry
     if start is not None:
         fresh = (
@@ -117,7 +117,10 @@ def _build(size: Architecture, recipe: Recipe, start: PointMAE | None) -> PointM
         )
         given = start.state_dict()
         for name, tensor in model.state_dict().items():
-            if name.startswith(fresh) or (name.startswith("decoder") and name not in given):
+            extra = name.startswith(("decoder", "skeleton", "sphere")) and name not in given
+            of_classes = tensor.shape[:1] == (size.classes,) != (start.architecture.classes,)
+            differs = name in given and given[name].shape != tensor.shape
+            if name.startswith(fresh) or extra or (of_classes and differs):
                 continue
             if name not in given or given[name].shape != tensor.shape:
                 raise PointshiftError(
@@ -129,9 +132,12 @@ def _build(size: Architecture, recipe: Recipe, start: PointMAE | None) -> PointM
 
 
 @torch.no_grad()
-def _accuracy(model: PointMAE, clouds: CloudSet) -> float:
+def _accuracy(model: Backbone, clouds: CloudSet) -> float:
     right = 0
     for rows in np.array_split(np.arange(len(clouds)), -(-len(clouds) // 32)):
-        logits = model([torch.from_numpy(clouds[row]).to(model.device) for row in rows])
+        batch = (clouds[row] for row in rows)
+        if not model.resamples:
+            batch = (thin(c, model.architecture.points, generator_for("validation")) for c in batch)
+        logits = model([torch.from_numpy(each).to(model.device) for each in batch])
         right += int((logits.argmax(1).cpu().numpy() == clouds.labels[rows]).sum())
     return 100 * right / len(clouds)

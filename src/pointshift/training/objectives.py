@@ -1,25 +1,28 @@
-"""The losses. Each takes patches and labels (B,), and gives its named terms, which are summed."""
+"""The losses. Each takes a batch and labels (B,), and gives its named terms, which are summed."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from pointshift.errors import require
+from pointshift.errors import PointshiftError, require
 from pointshift.geometry.operations import pick
 from pointshift.geometry.patches import Patches
-from pointshift.network.config import Architecture
+from pointshift.network.backbone import Backbone
+from pointshift.network.config import Design, Size
 from pointshift.network.model import PointMAE, draw_masks
 from pointshift.network.rotations import turned, turns_about_up
+from pointshift.network.smart_pc import SmartPC
 from pointshift.training.recipe import Recipe
 
 Terms = dict[str, Tensor]
 
 
-def source(model: PointMAE, patches: Patches, labels: Tensor, recipe: Recipe) -> Terms:
-    return {"classification": cross_entropy(model(patches), labels)}
+def source(model: Backbone, batch: Any, labels: Tensor, recipe: Recipe) -> Terms:
+    return {"classification": model.loss(batch, labels)}
 
 
 def joint(model: PointMAE, patches: Patches, labels: Tensor, recipe: Recipe) -> Terms:
@@ -42,6 +45,14 @@ def reconstruction(model: PointMAE, patches: Patches, labels: Tensor, recipe: Re
     return {"reconstruction": _masked(model, patches, recipe)[1]}
 
 
+def skeleton(model: SmartPC, patches: Patches, labels: Tensor, recipe: Recipe) -> Terms:
+    features, loss = model.features_and_loss(patches)
+    return {
+        "classification": cross_entropy(model.classifier(features), labels),
+        "reconstruction": recipe.reconstruction_weight * loss,
+    }
+
+
 def _masked(model: PointMAE, patches: Patches, recipe: Recipe) -> tuple[Tensor, Tensor]:
     """The encoded visible patches, and the loss of reconstructing the others from them."""
     batch, count, _ = patches.centres.shape
@@ -53,18 +64,29 @@ def _masked(model: PointMAE, patches: Patches, recipe: Recipe) -> tuple[Tensor, 
     return encoded, model.reconstruction_loss(encoded, patches, visible, hidden)
 
 
-OBJECTIVES: dict[str, Callable[[PointMAE, Patches, Tensor, Recipe], Terms]] = {
-    each.__name__: each for each in (source, joint, rotation, reconstruction)
+OBJECTIVES: dict[str, Callable[..., Terms]] = {
+    "source": source,
+    "joint": joint,
+    "rotation": rotation,
+    "reconstruction": reconstruction,
+    "skeleton": skeleton,
 }
 
 
-def architecture_for(recipe: Recipe, size: Architecture, classes: int) -> Architecture:
+def architecture_for(recipe: Recipe, size: Size, classes: int) -> Size:
     """`size` with only the heads that the objective trains."""
     require("objective", recipe.objective, OBJECTIVES)
     objective = OBJECTIVES[recipe.objective]
+    if isinstance(size, Design):
+        if objective is not source:
+            raise PointshiftError(
+                f"the objective {recipe.objective} needs Point-MAE. Give {size.name} `source`."
+            )
+        return replace(size, classes=classes)
     return replace(
         size,
+        spheres=objective is skeleton,
         classes=0 if objective is reconstruction else classes,
-        decoder_depth=size.decoder_depth if objective in (joint, reconstruction) else 0,
+        decoder_depth=size.decoder_depth if objective in (joint, reconstruction, skeleton) else 0,
         turns=len(recipe.angles) if objective is rotation else 0,
     )

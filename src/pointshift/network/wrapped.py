@@ -1,0 +1,152 @@
+"""Any module that maps clouds to logits, as a backbone: PointNet, DGCNN, or a user's own."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from inspect import signature
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from pointshift.errors import PointshiftError
+from pointshift.geometry.operations import farthest_points
+from pointshift.geometry.patches import resample
+from pointshift.network.backbone import Backbone
+from pointshift.network.config import BUILT_IN, Card, Design
+from pointshift.plugins import find_in, subclass_of
+
+DENSE = 2  # times the training clouds' points, beyond which a cloud is thinned
+
+
+class Wrapped(Backbone):
+    """The module may take (B, n, 3) or (B, 3, n), and may give a tuple that starts with the logits,
+    or a mapping with `logits`. A mapping's `penalty` is added to the training loss."""
+
+    architecture: Design
+
+    def __init__(self, module: nn.Module, design: Design, card: Card) -> None:
+        super().__init__()
+        if isinstance(module, torch.jit.ScriptModule):
+            raise PointshiftError(
+                "a TorchScript module hides its layers' types. Pass the module that it came from."
+            )
+        self.module, self.architecture, self.card = module, design, card
+        self.training = module.training
+        self.orderless = getattr(module, "orderless", False)
+        self.fewest_points = getattr(module, "fewest_points", 1)
+        self.takes_columns = own = design.name not in BUILT_IN
+        # A user's own module shows both of these on its first batch.
+        self._transposes, self._ends_so = None if own else False, not own
+
+    def group(self, clouds: Tensor | Sequence[Tensor], short_clouds: str = "keep") -> Tensor:
+        """Clouds go as they are, as in ModelNet40-C. Those shorter than the rest repeat points."""
+        fitted = [self._fitted(each, short_clouds) for each in clouds]
+        order = torch.arange(max(map(len, fitted)), device=fitted[0].device)
+        batch = torch.stack([each[order % len(each)] for each in fitted])
+        return batch.to(next(self.parameters(), batch).dtype)
+
+    def forward(self, clouds: Tensor | Sequence[Tensor]) -> Tensor:
+        return _logits(self._output(self.group(clouds)))
+
+    def loss(self, batch: Tensor, labels: Tensor) -> Tensor:
+        output = self._output(batch)
+        penalty = output.get("penalty", 0) if isinstance(output, Mapping) else 0
+        return cross_entropy(_logits(output), labels) + penalty
+
+    def ending(self, batch: Tensor) -> tuple[Tensor, nn.Linear]:
+        ran: dict[str, Any] = {}
+
+        def record(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+            ran.update(features=inputs[0], last=layer)
+
+        linears = (each for each in self.modules() if isinstance(each, nn.Linear))
+        with ExitStack() as hooks:
+            for layer in linears:
+                hooks.enter_context(layer.register_forward_pre_hook(record))
+            logits = self(batch)
+        if not (self._ends_so or (ran and _same_answer(ran["last"](ran["features"]), logits))):
+            raise PointshiftError(
+                "this method needs a network whose logits come from a torch.nn.Linear. Use one "
+                "that needs only logits, such as tent; in params.yaml, give the backbone "
+                "`level: logits`."
+            )
+        self._ends_so = True
+        return ran["features"], ran["last"]
+
+    def _fitted(self, cloud: Tensor, short_clouds: str) -> Tensor:
+        count = self.architecture.points
+        if count and len(cloud) > DENSE * count:
+            return cloud[farthest_points(cloud[None, :, :3], count, self.geometry)[0]]
+        if len(cloud) < count and short_clouds != "keep":
+            return resample(cloud[None], count, short_clouds, self.geometry)[0]
+        return cloud
+
+    def _output(self, batch: Tensor) -> Any:
+        if self._transposes is not None:
+            return self.module(batch.mT if self._transposes else batch)
+        failures = []
+        for transposes in (False, True):
+            try:
+                output = self.module(batch.mT if transposes else batch)
+            except (RuntimeError, AssertionError) as error:
+                failures.append(error)
+                continue
+            self._transposes = transposes
+            return output
+        raise PointshiftError(
+            f"{type(self.module).__name__} takes neither clouds {tuple(batch.shape)} nor their "
+            f"transpose ({failures[0]}). Give it clouds of the shape that it was made for."
+        ) from failures[0]
+
+
+def _same_answer(first: Tensor, second: Tensor) -> bool:
+    return first.shape == second.shape and torch.allclose(
+        first.softmax(1), second.softmax(1), atol=1e-3, equal_nan=True
+    )
+
+
+def _logits(output: Any) -> Tensor:
+    if isinstance(output, Mapping):
+        output = output.get("logits")
+    output = getattr(output, "logits", output)
+    output = output[0] if isinstance(output, tuple | list) else output
+    if not isinstance(output, Tensor):
+        raise PointshiftError(
+            "the network gave no logits. Return them alone, first in a tuple, or under `logits`."
+        )
+    return output
+
+
+def as_backbone(model: nn.Module) -> Backbone:
+    """A bare module is wrapped, and not copied."""
+    if isinstance(model, Backbone):
+        return model
+    if not isinstance(model, nn.Module):
+        raise PointshiftError(
+            f"a {type(model).__name__} is no network. Pass one from `pointshift.load`, or a "
+            "torch.nn.Module."
+        )
+    name = type(model).__name__
+    return Wrapped(model, Design(name, classes=0, points=0), Card(origin=name))
+
+
+def maker_of(design: Design) -> Callable[..., nn.Module]:
+    if not design.location:
+        raise PointshiftError(
+            f"the backbone '{design.name}' is not built in. Declare it under `backbones` in "
+            "params.yaml, or pass its class to `load` as `backbone`."
+        )
+    return find_in(design.location, "subclasses of torch.nn.Module", subclass_of(nn.Module))
+
+
+def wrapped(design: Design, card: Card, maker: Callable[..., nn.Module] | None = None) -> Wrapped:
+    maker = maker or maker_of(design)
+    try:
+        signature(maker).bind(design.classes, **design.arguments)
+    except TypeError as error:
+        raise PointshiftError(
+            f"the backbone {design.name} cannot be made from a count of classes and "
+            f"{design.arguments}: {error}. Correct its `arguments`."
+        ) from None
+    return Wrapped(maker(design.classes, **design.arguments), design, card)
