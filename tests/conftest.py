@@ -12,6 +12,7 @@ from hypothesis import settings
 from support import CLASSES, TINY, lively, run
 
 import pointshift as ps
+from pointshift.adapters.declarations import METHODS
 from pointshift.cli import main
 from pointshift.datasets.corrupted import write_corrupted
 from pointshift.datasets.damage import Damage
@@ -50,8 +51,10 @@ def clouds():
 
 
 @pytest.fixture
-def model():
-    return lively(TINY)
+def model(request):
+    """One that the test's `method` takes."""
+    method = getattr(request.node, "callspec", None) and request.node.callspec.params.get("method")
+    return lively(TINY, METHODS[method].objective if method in METHODS else "joint")
 
 
 @pytest.fixture(scope="session")

@@ -7,8 +7,10 @@ import subprocess
 import sys
 import threading
 import zipfile
+import zlib
 from collections import Counter
 from contextlib import contextmanager
+from dataclasses import replace
 from http.server import ThreadingHTTPServer
 from pathlib import Path
 
@@ -20,7 +22,7 @@ import yaml
 import pointshift as ps
 from pointshift.adapters.declarations import METHODS
 from pointshift.datasets.generated import generate
-from pointshift.evaluation.workloads import sample_clouds, untrained
+from pointshift.evaluation.workloads import sample_clouds, sample_set, untrained
 from pointshift.geometry.frames import from_y_up
 from pointshift.network.config import Architecture
 from pointshift.network.released import released_name
@@ -34,9 +36,9 @@ TINY = Architecture(
 )  # fmt: skip
 
 
-def lively(size):
+def lively(size, objective="joint"):
     """An untrained network with weights large enough that every layer matters."""
-    model, generator = untrained(size), torch.Generator().manual_seed(0)
+    model, generator = untrained(size, objective), torch.Generator().manual_seed(0)
     for name, tensor in model.state_dict().items():
         if tensor.is_floating_point() and name != "source_statistics":
             z = torch.randn(tensor.shape, generator=generator)
@@ -47,10 +49,25 @@ def lively(size):
     return model
 
 
+def draw(name, shape):
+    """The weight of this name in the reference vectors."""
+    if name.endswith("num_batches_tracked"):
+        return torch.tensor(0)
+    z = np.random.RandomState(zlib.crc32(name.encode())).standard_normal(shape)
+    if name.endswith("running_var"):
+        value = 0.5 + 0.5 * abs(z)
+    elif name.endswith(".weight"):
+        value = 1 + 0.3 * z if len(shape) == 1 else z / np.sqrt(shape[1])
+    else:
+        value = 0.05 + 0.2 * z
+    return torch.tensor(value, dtype=torch.float32)
+
+
 def quick(model, method, **options):
     """An adapter that does little work, and moves the weights far."""
     small = {"views": 3, "steps": 2, "lr": 1e-2, "batch_size": 4}
     chosen = {key: value for key, value in small.items() if key in METHODS[method].options}
+    chosen["training_set"] = sample_set(replace(TINY, points=64))
     return ps.adapt(model, method, **chosen | {"device": "cpu"} | options)
 
 

@@ -1,18 +1,18 @@
 """What every adapter promises."""
 
 from copy import deepcopy
+from functools import cache
 
 import numpy as np
 import pytest
 import torch
-from support import quick
-from torch import nn
+from support import TINY, quick
 from torch.testing import assert_close
 
 import pointshift as ps
 from pointshift.adapters import catalogue
 from pointshift.adapters.declarations import METHODS
-from pointshift.evaluation.workloads import sample_clouds, untrained
+from pointshift.evaluation.workloads import sample_clouds, sample_set, untrained
 from pointshift.network.config import Architecture
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(too few|mixture):pointshift.errors.Notice")
@@ -34,7 +34,9 @@ def test_the_protocol(model, clouds, method):
         assert torch.equal(adapter(list(clouds[:9].numpy())), logits)
 
 
-@pytest.mark.parametrize("method", sorted(METHODS.keys() - {"source", "joint", "rotation"}))
+@pytest.mark.parametrize(
+    "method", sorted(METHODS.keys() - {"source", "joint", "rotation", "skeleton"})
+)
 def test_each_method_changes_the_prediction(model, clouds, method):
     assert (quick(model, method)(clouds + 0.1) - model(clouds + 0.1)).abs().max() > 1e-3
 
@@ -47,17 +49,25 @@ def test_clouds_of_any_size(model, method):
 
 @pytest.fixture(scope="module")
 def full_size():
-    return untrained(Architecture())
+    return cache(lambda skeleton: untrained(Architecture(spheres=skeleton)))
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_at_full_size(full_size, method):
     options = {key: n for key, n in (("views", 2), ("steps", 1)) if key in METHODS[method].options}
-    assert ps.adapt(full_size, method, **options)(sample_clouds(2, 1024)).shape == (2, 40)
+    model, studied = full_size(METHODS[method].objective == "skeleton"), sample_set(TINY)
+    adapter = ps.adapt(model, method, training_set=studied, **options)
+    assert adapter(sample_clouds(2, 1024)).shape == (2, 40)
 
 
 @pytest.mark.parametrize(
-    ("method", "options"), [("mate-standard", {}), ("ttt-rot", {"episodic": True})]
+    ("method", "options"),
+    [
+        ("mate-standard", {}),
+        ("memo", {}),
+        ("ttt-rot", {"episodic": True}),
+        ("smart-pc", {"episodic": True}),
+    ],
 )
 def test_episodes_do_not_depend_on_earlier_clouds(model, clouds, method, options):
     after_others = quick(model, method, **options)(clouds[:4])[3]
@@ -66,7 +76,19 @@ def test_episodes_do_not_depend_on_earlier_clouds(model, clouds, method, options
 
 
 @pytest.mark.parametrize(
-    "method", ["mate-online", "dua", "ttt-rot", "tent", "t3a", "svwa", "restore"]
+    "method",
+    [
+        "mate-online",
+        "dua",
+        "ttt-rot",
+        "tent",
+        "t3a",
+        "svwa",
+        "restore",
+        "pseudo-label",
+        "shot",
+        "smart-pc",
+    ],
 )
 def test_online_methods_remember_and_ignore_how_the_stream_is_cut(model, clouds, method):
     whole, adapter = quick(model, method)(clouds), quick(model, method)
@@ -113,28 +135,6 @@ def test_a_single_row_uses_the_stored_statistics(model, clouds):
     assert_close(
         ps.adapt(model, "batch-norm", device="cpu")(clouds[:1]), reference(clouds[:1]).detach()
     )
-
-
-class OwnNetwork(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.body = nn.Sequential(nn.Conv1d(3, 8, 1), nn.BatchNorm1d(8), nn.ReLU())
-        self.head = nn.Sequential(nn.LayerNorm(8), nn.Dropout(), nn.Linear(8, 5))
-
-    def forward(self, clouds):
-        return self.head(self.body(clouds.transpose(1, 2)).amax(2))
-
-
-def test_a_network_of_ones_own(clouds):
-    network = OwnNetwork()
-    reference = deepcopy(network).eval()
-    reference.body.train()
-    assert_close(ps.adapt(network, "batch-norm", device="cpu")(clouds), reference(clouds).detach())
-    tent = ps.adapt(network, "tent", lr=0.1, device="cpu")
-    assert not torch.allclose(tent(clouds), tent(clouds))
-    assert torch.equal(tent.model.head[2].weight, network.head[2].weight)
-    with pytest.raises(ps.PointshiftError, match="use batch-norm or tent"):
-        ps.adapt(network, "ln-tta")
 
 
 def test_registering_a_method(model, clouds, monkeypatch):

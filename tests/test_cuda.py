@@ -128,7 +128,8 @@ class TestOnAGpu:
     @pytest.mark.parametrize("precision", ["fp32", "tf32", "bf16"])
     @pytest.mark.parametrize("method", METHODS)
     def test_every_method_runs_without_falling_back(self, model, clouds, method, precision):
-        assert ps.adapt(model, method, device="cuda", precision=precision)(clouds).isfinite().all()
+        options = {"device": "cuda", "precision": precision, "training_set": (clouds, [0, 1] * 6)}
+        assert ps.adapt(model, method, **options)(clouds).isfinite().all()
 
     def test_the_graph_follows_the_plain_step(self, model, clouds):
         fast, slow = (

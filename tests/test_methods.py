@@ -82,9 +82,9 @@ def test_ttt_rot(model, clouds):
 @torch.no_grad()
 def test_t3a(model):
     adapter = adapt(model, "t3a", supports=2)
-    adapter.last = nn.Linear(2, 2, bias=False).requires_grad_(False)
-    adapter.supports = adapter.last.weight.copy_(torch.eye(2)).clone()
-    adapter.body = adapter.model.features = lambda features: features
+    last = nn.Linear(2, 2, bias=False).requires_grad_(False)
+    last.weight.copy_(torch.eye(2))
+    adapter.backbone.ending = lambda features: (features, last)
     # Class 0 has (1, 0), (4, 3) and (12, 5). The first two tie in entropy, and the earlier stays.
     # Class 1 has (0, 1) and (6, 8).
     features = torch.tensor([[4.0, 3], [12, 5], [6, 8]])

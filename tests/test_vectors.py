@@ -1,29 +1,16 @@
 """The full-size network against outputs of the authors' code."""
 
 import json
-import zlib
 
 import numpy as np
 import pytest
 import torch
+from support import draw
 
 import pointshift as ps
 from pointshift.adapters.learning import entropy
 from pointshift.adapters.ln_tta import prototypes
 from pointshift.geometry.operations import farthest_points, nearest, pick
-
-
-def draw(name, shape):
-    if name.endswith("num_batches_tracked"):
-        return torch.tensor(0)
-    z = np.random.RandomState(zlib.crc32(name.encode())).standard_normal(shape)
-    if name.endswith("running_var"):
-        value = 0.5 + 0.5 * abs(z)
-    elif name.endswith(".weight"):
-        value = 1 + 0.3 * z if len(shape) == 1 else z / np.sqrt(shape[1])
-    else:
-        value = 0.05 + 0.2 * z
-    return torch.tensor(value, dtype=torch.float32)
 
 
 @pytest.fixture(scope="module")

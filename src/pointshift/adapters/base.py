@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from copy import deepcopy
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,12 +10,14 @@ import torch
 from torch import Tensor, nn
 
 from pointshift.adapters.cautions import Cautions
+from pointshift.adapters.intake import clouds_from
+from pointshift.adapters.training_set import TrainingSet
 from pointshift.adapters.undo import spoilt, undone_on_failure
 from pointshift.errors import PointshiftError
-from pointshift.geometry.shapes import checked_cloud, in_range
+from pointshift.network.backbone import copy_of
 from pointshift.network.devices import arithmetic, choose_device, seeded
-from pointshift.network.model import PointMAE
 from pointshift.network.norms import batch_norms, set_stochastic
+from pointshift.network.wrapped import as_backbone
 from pointshift.seeds import seed_for
 
 
@@ -24,37 +25,44 @@ class Adapter:
     """A classifier that adapts to the clouds that it is given.
 
     A method overrides `classify`, and usually `setup`. It may change `self.model` as it likes:
-    that is a copy, which starts frozen and in evaluation mode.
+    that is a copy, which starts frozen and in evaluation mode. `self.backbone` is the same network
+    behind the interface that all networks share.
     """
 
-    takes_any_module = False  # whether it needs nothing but norm layers and logits
+    moves_points = False  # whether it reads or changes the geometry, and so takes only x, y and z
+    keeps_size = False  # whether its own `prepare` leaves a cloud as large as it was
     episodic = False  # whether it forgets each cloud or batch once it has classified it
     # Whether a call can be undone, which costs a copy of what it changes, and whether its batches
     # are judged. A benchmark chooses its batches and ends at a failure, so it switches this off.
     guarded = True
     model: Any
+    backbone: Any
+    _backbone: Any
 
-    def __init__(self, model: nn.Module, options: dict[str, Any]) -> None:
+    def __init__(
+        self, model: nn.Module, options: dict[str, Any], training_set: TrainingSet | None = None
+    ) -> None:
         self.options = SimpleNamespace(**options)
         self.device = choose_device(options["device"])
         self.batch_size: int = options.get("batch_size", 32)
         self.episodic = options.get("episodic", self.episodic)
         with torch.inference_mode(False):
-            self._original = deepcopy(model).cpu().eval().requires_grad_(False)
-        if isinstance(self._original, PointMAE):
-            self._original.geometry = options["geometry"]
+            self._original = copy_of(model).cpu().eval().requires_grad_(False)
+        if training_set is not None:
+            with torch.inference_mode(False), torch.enable_grad(), self.seeded("study"):
+                self._renew()
+                self.study(training_set)
         self.reset()
+
+    def study(self, training_set: TrainingSet) -> None:
+        """Keep what is needed of the training set. It runs once, on a copy of its own."""
 
     def setup(self) -> None:
         """Get ready for a new stream."""
 
     def prepare(self, clouds: list[Tensor]) -> Any:
         """One batch of (n, 3) clouds, as `self.model` takes it."""
-        if isinstance(self.model, PointMAE):
-            return self.model.group(clouds, self.options.short_clouds)
-        if len({len(cloud) for cloud in clouds}) > 1:
-            raise PointshiftError("the clouds differ in size. Resample them for your own network.")
-        return torch.stack(clouds)
+        return self._backbone.group(clouds, self.options.short_clouds)
 
     def classify(self, batch: Any) -> Tensor:
         """Adapt to one prepared batch, and return its logits (B, classes)."""
@@ -73,9 +81,11 @@ class Adapter:
         self.facts: dict[str, float] = {}  # what `setup` found, for the report
         self.records: dict[str, list[Tensor]] = {}  # extras of the last call, one entry a cloud
         with torch.inference_mode(False), self.seeded("setup"):
-            self.model = deepcopy(self._original).to(self.device)
+            self._renew()
             self.setup()
-        self._cautions = Cautions(self.model.card if isinstance(self.model, PointMAE) else None)
+        self._cautions = Cautions(
+            self._backbone.card if self._backbone.architecture.points else None
+        )
         self._by_batch = any(norm.training for norm in batch_norms(self.model))
 
     def __call__(self, points: Any) -> Tensor:
@@ -85,7 +95,9 @@ class Adapter:
         """
         guard = undone_on_failure(self) if self.guarded else nullcontext()
         with torch.inference_mode(False), torch.enable_grad(), guard:
-            self.records, clouds = {}, self._clouds(points)
+            self.records = {}
+            arrays = clouds_from(points, self._backbone, self.moves_points, self.options.clean)
+            clouds = [torch.from_numpy(each).to(self.device) for each in arrays]
             spoilt_before = self.guarded and spoilt(self)
             aside = self._cautions.oversized(clouds) if self._sensitive() else []
             stream = [i for i in range(len(clouds)) if i not in aside]
@@ -102,7 +114,7 @@ class Adapter:
 
     def rescales(self) -> bool:
         """Whether it brings each cloud to the training clouds' size, as its own `prepare` may."""
-        return self.options.clean or type(self).prepare is not Adapter.prepare
+        return self.options.clean or not (self.keeps_size or type(self).prepare is Adapter.prepare)
 
     def statistics(self) -> str:
         """What BatchNorm normalises with, in the words of the report."""
@@ -121,6 +133,12 @@ class Adapter:
         finally:
             set_stochastic(self.model, False)
 
+    def _renew(self) -> None:
+        self.model = copy_of(self._original).to(self.device)
+        # Ours stays whole if a method gives the name `backbone` to something else.
+        self.backbone = self._backbone = as_backbone(self.model)
+        self._backbone.geometry = self.options.geometry
+
     def _adapted(self, clouds: list[Tensor]) -> list[Tensor]:
         logits = []
         for start in range(0, len(clouds), self.batch_size):
@@ -138,7 +156,7 @@ class Adapter:
     def _checked(self, logits: Tensor, count: int) -> Tensor:
         """Rows too many or too few would be scored against other clouds' labels."""
         shape = tuple(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__
-        classes = self.model.architecture.classes if isinstance(self.model, PointMAE) else None
+        classes = self._backbone.architecture.classes
         if len(shape) != 2 or shape != (count, classes or shape[1]):
             raise PointshiftError(
                 f"{type(self).__name__}: classify gave {shape} for {count} clouds. Return a "
@@ -147,27 +165,9 @@ class Adapter:
         return logits.detach().float()
 
     def _unadapted(self, clouds: list[Tensor]) -> Tensor:
-        return torch.cat([self._original(each[None].cpu()) for each in clouds])
+        plain = as_backbone(self._original)
+        return torch.cat([plain(each[None].cpu()).float() for each in clouds])
 
     def _sensitive(self) -> bool:
         """Whether a cloud's size reaches the network."""
         return not (self.rescales() and self._cautions.radius)
-
-    def _clouds(self, points: Any) -> list[Tensor]:
-        if getattr(points, "ndim", 3) != 3 or not hasattr(points, "__len__") or not len(points):
-            raise PointshiftError(
-                "an adapter takes (B, n, 3) points, or a list of (n, 3) clouds, and at least one "
-                "cloud. For a single cloud, pass [cloud]."
-            )
-        ours = isinstance(self.model, PointMAE)
-        fewest = self.model.architecture.patch_size if ours else 1
-        clouds = [checked_cloud(each, f"cloud {i}", fewest) for i, each in enumerate(points)]
-        clouds = [in_range(each, f"cloud {i}") for i, each in enumerate(clouds)]
-        if self.options.clean:
-            from pointshift.geometry.cleaning import clean  # Most runs never need it.
-
-            size, radius = (
-                (self.model.architecture.points, self.model.card.radius) if ours else (None, 1.0)
-            )
-            clouds = [clean(cloud, size, radius) for cloud in clouds]
-        return [torch.from_numpy(np.array(each, np.float32)).to(self.device) for each in clouds]

@@ -2,15 +2,16 @@
 
 import math
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import entry_points
 from typing import Any
 
 from pointshift.adapters.declarations import COMMON_OPTIONS, METHODS, NEEDS, Method
 from pointshift.errors import PointshiftError, require
+from pointshift.network.config import LEVELS
 
 ENTRY_POINTS = "pointshift.methods"
-OBJECTIVES = ("source", "joint", "rotation")
+OBJECTIVES = ("source", "joint", "rotation", "skeleton")
 CHOICES = {
     "short_clouds": ("keep", "repeat", "origin"),
     "precision": ("fp32", "tf32", "bf16"),
@@ -18,10 +19,18 @@ CHOICES = {
     "gain": ("full", "simple"),
     "batch_norm": ("batch", "stored"),
     "record": ("nothing", "steps", "reconstruction"),
+    "form": ("clusters", "diversity"),
+    "affinity": ("rbf", "knn", "linear"),
 }
 _RANGES: list[tuple[str, Callable[[Any], bool], str]] = [
-    ("batch_size views stride supports memory", lambda x: x >= 1, "1 or more"),
-    ("lr weight_decay steps prior view_points", lambda x: x >= 0, "0 or more"),
+    (
+        "batch_size views stride supports memory neighbours components",
+        lambda x: x >= 1,
+        "1 or more",
+    ),
+    ("lr weight_decay steps prior view_points studied", lambda x: x >= 0, "0 or more"),
+    ("margin radius redundancy reset_below", lambda x: x >= 0, "0 or more"),
+    ("label_weight fisher_weight sharpness", lambda x: x >= 0, "0 or more"),
     ("mask_ratio", lambda x: 0 <= x < 1, "from 0 to below 1"),
     ("momentum momentum_decay momentum_floor", lambda x: 0 <= x <= 1, "from 0 to 1"),
     ("purges", lambda x: all(type(n) is int and n >= 0 for n in x), "a list of whole numbers"),
@@ -46,6 +55,7 @@ def declare(name: str, module: Any, **details: Any) -> Method:
     details["needs"] = tuple(details.get("needs", ()))
     method = Method(module, **details)
     require("objective", method.objective, OBJECTIVES)
+    require("level", method.requires, LEVELS)
     for need in method.needs:
         require("need", need, NEEDS)
     return method
@@ -71,6 +81,15 @@ def resolve_options(name: str, method: Method, *layers: Mapping[str, Any]) -> di
             ours = name in METHODS or option in COMMON_OPTIONS or option == "batch_size"
             options[option] = _checked(f"{name}'s {option}", option, value, defaults[option], ours)
     return options
+
+
+def shared_out(methods: Sequence[str], given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each method takes the options that it has."""
+    takes = {name: resolve_options(name, find_method(name)) for name in methods}
+    known = dict.fromkeys(each for options in takes.values() for each in options)
+    for key in given:
+        require(f"option of {' or '.join(takes)}", key, known)
+    return {name: {k: v for k, v in given.items() if k in own} for name, own in takes.items()}
 
 
 def _refusal(what: str, option: str, wanted: str, value: Any) -> PointshiftError:

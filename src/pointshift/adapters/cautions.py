@@ -1,5 +1,7 @@
 """The input on which an adapter would go wrong in silence, and what is said of it."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -23,7 +25,7 @@ class Cautions:
         """The clouds that would swamp any statistics or step. Tiny ones only get a word."""
         if not self.reach:
             return []
-        reaches = torch.stack([each.norm(dim=1).max() for each in clouds]).tolist()
+        reaches = torch.stack([each[:, :3].norm(dim=1).max() for each in clouds]).tolist()
         usual = f"from the origin, where the training clouds reached {self.reach:g}"
         large = [i for i, each in enumerate(reaches) if each > FAR * self.reach]
         if large:
@@ -64,6 +66,14 @@ class Cautions:
         first = topic not in self._said
         self._said.add(topic)
         return first
+
+
+def of_statistics(norms: Sequence[object]) -> None:
+    if not norms:
+        notice(
+            "This network has no BatchNorm, so this method changes nothing. Use tent, which "
+            "adapts any norm layer, or restore."
+        )
 
 
 def _classes(answers: Tensor) -> float:

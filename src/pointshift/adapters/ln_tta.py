@@ -30,8 +30,6 @@ def prototypes(model: PointMAE) -> dict[nn.LayerNorm, tuple[Tensor, Tensor]]:
 
 
 class LayerNormTTA(Plain):
-    takes_any_module = False
-
     def setup(self) -> None:
         changes = []
         for norm, (m, s) in prototypes(self.model).items():

@@ -8,7 +8,5 @@ from pointshift.adapters.base import Adapter
 
 
 class Plain(Adapter):
-    takes_any_module = True
-
     def classify(self, batch: Any) -> Tensor:
-        return self.model(batch)
+        return self.backbone(batch)

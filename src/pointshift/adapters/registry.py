@@ -1,46 +1,55 @@
 """Making an adapter from a method's name."""
 
-import importlib.util
-import sys
-from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 from torch import nn
 
 from pointshift.adapters.base import Adapter
 from pointshift.adapters.catalogue import declare, find_method, registered, resolve_options
+from pointshift.adapters.declarations import TRAINING_SET
+from pointshift.adapters.training_set import TrainingSet
 from pointshift.errors import PointshiftError
-from pointshift.network.model import PointMAE
+from pointshift.network.backbone import Backbone
+from pointshift.network.config import LEVELS, suffices
+from pointshift.network.wrapped import as_backbone
+from pointshift.plugins import find_in, subclass_of
 
 
-def adapt(model: nn.Module, method: str = "source", **options: Any) -> Adapter:
+def adapt(
+    model: nn.Module, method: str = "source", *, training_set: Any = None, **options: Any
+) -> Adapter:
     """An adapter for a copy of `model`, which itself is never changed.
 
     Options that are not given come from the checkpoint, or else are the method's defaults.
+    `training_set` is (clouds, labels), for the methods that need it.
     """
-    declared = find_method(method)
-    kind = adapter_class(declared.module)
-    stored = {}
-    if isinstance(model, PointMAE):
-        if not model.architecture.classes:
-            raise PointshiftError(
-                f"this checkpoint ({model.card.origin}) has no classifier, so it can only start a "
-                "training: `pointshift train --start`."
-            )
-        stored = model.card.options.get(method, {})
-    elif not (isinstance(model, nn.Module) and kind.takes_any_module):
+    declared, backbone = find_method(method), as_backbone(model)
+    if isinstance(model, Backbone) and not backbone.architecture.classes:
         raise PointshiftError(
-            f"{method} needs a network from `pointshift.load`. "
-            "For a torch.nn.Module of your own, use batch-norm or tent."
+            f"this checkpoint ({backbone.card.origin}) has no classifier, so it can only start a "
+            "training: `pointshift train --start`."
         )
-    return kind(model, resolve_options(method, declared, stored, options))
+    if not suffices(backbone.architecture.level, declared.requires):
+        raise PointshiftError(
+            f"{method} needs {LEVELS[declared.requires]}, which this network lacks. Use a method "
+            "that takes any network, such as batch-norm, tent or restore."
+        )
+    studies = TRAINING_SET in declared.needs
+    if studies and training_set is None:
+        raise PointshiftError(
+            f"{method} needs clean training clouds. Pass `training_set=(clouds, labels)`, or "
+            "--training-set to `pointshift predict`."
+        )
+    chosen = resolve_options(method, declared, backbone.card.options.get(method, {}), options)
+    studied = [TrainingSet(*training_set)] if studies else []
+    return adapter_class(declared.module)(model, chosen, *studied)
 
 
 def register(name: str, adapter: type[Adapter] | str | None = None, **declaration: Any) -> Any:
     """Add a method, given its class or its module. With neither, this decorates a class.
 
-    The declaration may give `objective`, `options` (with their defaults), `needs`, `independent`.
+    The declaration may give `objective`, `options` (with their defaults), `needs`, `requires` and
+    `independent`.
     """
     if adapter is None:
         return lambda kind: register(name, kind, **declaration)
@@ -51,28 +60,4 @@ def register(name: str, adapter: type[Adapter] | str | None = None, **declaratio
 def adapter_class(source: Any) -> type[Adapter]:
     if isinstance(source, type):
         return source
-    location, _, name = source.partition(":")
-    module = _from_file(Path(location)) if location.endswith(".py") else import_module(location)
-    found = [
-        each
-        for each in vars(module).values()
-        if isinstance(each, type) and issubclass(each, Adapter)
-        if (each.__name__ == name if name else each.__module__ == module.__name__)
-    ]
-    if len(found) != 1:
-        raise PointshiftError(
-            f"{source}: has {len(found)} such subclasses of pointshift.Adapter, and one is needed. "
-            f"Name it as {location}:Class."
-        )
-    return found[0]
-
-
-def _from_file(path: Path) -> Any:
-    spec = importlib.util.spec_from_file_location(f"pointshift_method_{path.stem}", path)
-    if not (path.is_file() and spec and spec.loader):
-        raise PointshiftError(f"{path}: no such file. Correct the method's `module`.")
-    if (folder := str(path.resolve().parent)) not in sys.path:
-        sys.path.append(folder)  # It may import the files beside it.
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+    return find_in(source, "subclasses of pointshift.Adapter", subclass_of(Adapter))

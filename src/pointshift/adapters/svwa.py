@@ -1,17 +1,23 @@
-"""SVWA (Bahri et al., WACV 2025): a TENT step on each of several samplings, averaged."""
+"""SVWA (Bahri et al., WACV 2025): a TENT step on each of several samplings, averaged.
+
+Where the order of the points makes no difference to the network, a view has half of them.
+"""
+
+import math
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from pointshift.adapters.tent import Tent
 from pointshift.errors import PointshiftError
-from pointshift.geometry.patches import Patches, resample
+from pointshift.geometry.patches import resample
 
 
 class SamplingVariation(Tent):
-    takes_any_module = False
+    moves_points = keeps_size = True
 
-    def prepare(self, clouds: list[Tensor]) -> list[Patches]:
+    def prepare(self, clouds: list[Tensor]) -> list[Any]:
         """The batch as it is, then its views. FPS starts at index 0, so a roll moves its start."""
         views = [
             [cloud.roll(-int(torch.randint(len(cloud), ())), 0) for cloud in clouds]
@@ -19,18 +25,21 @@ class SamplingVariation(Tent):
         ]
         return [Tent.prepare(self, clouds), *map(self._grouped, views)]
 
-    def rescales(self) -> bool:
-        return self.options.clean
-
-    def _grouped(self, view: list[Tensor]) -> Patches:
-        if not (count := self.options.view_points):
+    def _grouped(self, view: list[Tensor]) -> Any:
+        network, count = self.backbone, self.options.view_points
+        if 0 < count < network.fewest_points:
+            raise PointshiftError(
+                f"svwa's view_points of {count} are too few for this network. Give "
+                f"{network.fewest_points} or more."
+            )
+        if not count and network.orderless:
+            dense = min(max(map(len, view)), network.architecture.points or math.inf)
+            count = max(int(dense) // 2, network.fewest_points)
+        if not count:
             return Tent.prepare(self, view)
-        if count < self.model.architecture.patch_size:
-            raise PointshiftError(f"svwa's view_points of {count} cannot fill a patch. Raise it.")
-        thinned = [resample(cloud[None], count, "keep", self.model.geometry)[0] for cloud in view]
-        return self.model.group(thinned)
+        return network.group([resample(c[None], count, "keep", network.geometry)[0] for c in view])
 
-    def classify(self, batch: list[Patches]) -> Tensor:
+    def classify(self, batch: list[Any]) -> Tensor:
         plain, *views = batch
         start, ends = [each.clone() for each in self.moving], []
         for view in views:

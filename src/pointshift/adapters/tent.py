@@ -6,18 +6,13 @@ import torch
 from torch import Tensor
 
 from pointshift.adapters.learning import Learner, entropy
-from pointshift.errors import PointshiftError
 from pointshift.network.norms import norm_parameters, use_batch_statistics
 
 
 class Tent(Learner):
-    takes_any_module = True
-
     def setup(self) -> None:
         use_batch_statistics(self.model)
-        if not (parameters := norm_parameters(self.model)):
-            raise PointshiftError("this network has no norm layer to adapt. Use another method.")
-        self.learn(parameters)
+        self.learn(norm_parameters(self.model))
 
     def classify(self, batch: Any) -> Tensor:
         logits = [self.step(batch) for _ in range(self.options.steps)]
@@ -26,13 +21,13 @@ class Tent(Learner):
     def step(self, batch: Any) -> Tensor:
         """One Adam step. Returns the logits from before it."""
         with self.adapting():
-            logits = self.model(batch)
+            logits = self.backbone(batch)
         self.optimiser.step(entropy(logits).mean())
         return logits
 
     @torch.no_grad()
     def finish(self, batch: Any) -> Tensor:
-        logits = self.model(batch)
+        logits = self.backbone(batch)
         if self.options.episodic:
             self.rewind()
         return logits
