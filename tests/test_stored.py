@@ -25,6 +25,17 @@ def test_the_stored_checkpoint_gives_the_stored_run_on_the_stored_clouds(version
     np.testing.assert_allclose(logits, sets["test"]["logits"], atol=1e-5)
 
 
+def test_a_stored_dgcnn_gives_its_stored_run():
+    model, clouds = (
+        ps.load(STORED / "2/dgcnn.safetensors"),
+        CloudSet(STORED / "2/clouds.h5", "test"),
+    )
+    about, sets = read_run(STORED / "2/dgcnn-run.h5")
+    assert about["size"]["name"] == "dgcnn" and about["matches"] == [[1], [0, 2]]
+    logits = ps.adapt(model, device="cpu")([clouds[i] for i in sets["test"]["index"]])
+    np.testing.assert_allclose(logits, sets["test"]["logits"], atol=1e-5)
+
+
 def test_a_later_version_asks_for_an_upgrade(tmp_path):
     with h5py.File(path := shutil.copy(STORED / "1/clouds.h5", tmp_path), "r+") as file:
         file.attrs["version"] = 2

@@ -7,9 +7,12 @@ if TYPE_CHECKING:
     from pointshift.adapters.base import Adapter
     from pointshift.adapters.registry import adapt, register
     from pointshift.corruptions.apply import corrupt
+    from pointshift.corruptions.own import register_corruption
     from pointshift.errors import PointshiftError
+    from pointshift.evaluation.direct import evaluate
     from pointshift.formats import read_cloud
     from pointshift.network.checkpoint import load, save
+    from pointshift.report.frames import results
 
 __version__ = "0.2.0"
 __all__ = [
@@ -17,9 +20,12 @@ __all__ = [
     "PointshiftError",
     "adapt",
     "corrupt",
+    "evaluate",
     "load",
     "read_cloud",
     "register",
+    "register_corruption",
+    "results",
     "save",
 ]
 
@@ -29,9 +35,12 @@ _HOMES = {
     "PointshiftError": "errors",
     "adapt": "adapters.registry",
     "corrupt": "corruptions.apply",
+    "evaluate": "evaluation.direct",
     "load": "network.checkpoint",
     "read_cloud": "formats",
     "register": "adapters.registry",
+    "register_corruption": "corruptions.own",
+    "results": "report.frames",
     "save": "network.checkpoint",
 }
 

@@ -8,21 +8,18 @@ import typer
 
 from pointshift.cli import options as o
 from pointshift.cli.destinations import check_folder
-from pointshift.corruptions.names import NAMES
+from pointshift.corruptions.suites import USUAL, find_suite
 from pointshift.errors import PointshiftError, require
 from pointshift.files import atomic
 from pointshift.progress import say, track
 from pointshift.seeds import generator_for
 
-Corruptions = Annotated[
-    list[str] | None, typer.Option("--corruption", "-c", help="Repeatable. By default all 15.")
-]
-
 
 def corrupt(
     files: Annotated[list[Path], typer.Argument(help="Clouds, meshes or folders.")],
     out: Annotated[Path, typer.Option(help="The folder for the copies.")] = Path("corrupted"),
-    corruption: Corruptions = None,
+    corruption: o.Corruptions = None,
+    suite: o.SuiteName = USUAL,
     severity: o.Severity = 5,
     seed: o.Seed = 0,
     up: o.UpAxis = o.Up.y,
@@ -31,14 +28,15 @@ def corrupt(
     ] = 1024,
     suffix: Annotated[str, typer.Option(help="ply, pcd, npy, xyz, txt or csv.")] = "ply",
     picture: Annotated[bool, typer.Option(help="Also draw each file's copies, as a PNG.")] = False,
+    params: o.Params = Path("params.yaml"),
 ) -> None:
     """Write corrupted copies of your files, in their own coordinates."""
     from pointshift.formats import SUFFIXES
     from pointshift.formats.write import WRITABLE, write_cloud
 
-    names, suffix = corruption or list(NAMES), f".{suffix.lower().lstrip('.')}"
-    for name in names:
-        require("corruption", name, NAMES)
+    names = corruption or list(find_suite(suite).corruptions)
+    suffix = f".{suffix.lower().lstrip('.')}"
+    o.declare_corruptions(names, params)
     require("suffix", suffix, WRITABLE)
     check_folder(out)
     stems: dict[Path, Path] = {}

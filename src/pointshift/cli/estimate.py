@@ -5,8 +5,8 @@ import json
 from pointshift.adapters.registry import adapter_class
 from pointshift.evaluation import timing
 from pointshift.evaluation.loop import device_name
-from pointshift.evaluation.workloads import sample_clouds, training_step, untrained
-from pointshift.network.config import Architecture
+from pointshift.evaluation.workloads import sample_clouds, sample_set, training_step, untrained
+from pointshift.network.config import Size
 from pointshift.network.devices import choose_device
 from pointshift.pipeline.jobs import Job
 from pointshift.pipeline.orders import Call, Evaluate, Options, Train
@@ -35,6 +35,7 @@ class Estimator:
         assert isinstance(order, Evaluate)
         usual = self.settings.setup("source", 0, self.settings.datasets[job.dataset]).architecture
         size, options = self.networks.get(order.checkpoint.key, usual), order.method.options
+        size = order.method.backbone or size
         steps = options.get("steps", 1) / options.get("stride", 1)
         one = self._adapting(order.method, size, 1)
         if steps == 1:
@@ -42,7 +43,7 @@ class Estimator:
         none = self._adapting(order.method, size, 0)
         return none + steps * max(one - none, 0)
 
-    def _adapting(self, method: Call, size: Architecture, steps: int) -> float:
+    def _adapting(self, method: Call, size: Size, steps: int) -> float:
         options: Options = method.options | {"seed": 0, "device": str(self.device)}
         limits = {
             "steps": steps,
@@ -52,7 +53,9 @@ class Estimator:
         options |= {key: value for key, value in limits.items() if key in options}
         key = json.dumps([method.name, vars(size), steps, *map(options.get, COSTLY)])
         if key not in self._known:
-            adapter = adapter_class(method.location)(untrained(size), options)
+            model, studied = untrained(size, method.objective), [sample_set(size)]
+            kind = adapter_class(method.location)
+            adapter = kind(model, options, *studied if method.training_set else ())
             adapter.batch_size = min(adapter.batch_size, self.most)
             work, count = timing.feeding(adapter, sample_clouds(8, size.points), single=False)
             self._known[key] = self._time(method.name, work) / count

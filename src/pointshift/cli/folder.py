@@ -119,7 +119,7 @@ def export(
     config: o.Config = None,
 ) -> None:
     """Write a dataset's corrupted sets as arrays in the modelnet40_c/ layout."""
-    from pointshift.corruptions.names import CLEAN, NAMES, set_name
+    from pointshift.corruptions.names import CLEAN, set_name
     from pointshift.datasets.arrays import export_arrays
     from pointshift.datasets.store import CloudSet
     from pointshift.pipeline.data import as_sets
@@ -130,7 +130,8 @@ def export(
     dataset = dataset or next(iter(settings.datasets))
     require("dataset", dataset, settings.datasets)
     source = Plan(settings).dataset(dataset)
-    sets = {each for level in settings.severities for each in as_sets([*NAMES, CLEAN], level)}
+    names = [*source.suite.corruptions, CLEAN]
+    sets = {each for level in settings.severities for each in as_sets(names, level)}
     files = {each: source.corrupted(*each, settings.seeds[0]).path for each in sorted(sets)}
     if missing := [file for file in files.values() if not file.exists()]:
         raise PointshiftError(f"{missing[0]}: has not been made. Run `snakemake` first.")

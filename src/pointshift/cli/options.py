@@ -2,11 +2,11 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pointshift.errors import notice
+from pointshift.errors import notice, require
 
 if TYPE_CHECKING:
     from pointshift.adapters.declarations import Method
@@ -26,8 +26,19 @@ class Format(StrEnum):
 
 
 Checkpoint = Annotated[
-    Path, typer.Argument(help="One of ours, or one of MATE's released .pth files.")
+    Path, typer.Argument(help="One of ours, or the released weights of a backbone.")
 ]
+Source = Annotated[
+    str, typer.Argument(help="A folder or archive of shapes, a clean set of ours, or `generated`.")
+]
+BackboneName = Annotated[
+    str | None,
+    typer.Option(help="point-mae, pointnet, pointnet-plain, dgcnn, or one of yours in --params."),
+]
+Corruptions = Annotated[
+    list[str] | None, typer.Option("--corruption", "-c", help="Repeatable. By default the suite's.")
+]
+SuiteName = Annotated[str, typer.Option(help="modelnet40-c, modelnet-c or none.")]
 MethodName = Annotated[str, typer.Option("--method", "-m", help="The adapter.")]
 MethodOptions = Annotated[
     list[str] | None, typer.Option("--option", "-o", help="KEY=VALUE for the method. Repeatable.")
@@ -73,6 +84,40 @@ def declared(method: str, params: Path) -> "Method":
 
         registered.update(load_settings(params).own_methods())
     return find_method(method)
+
+
+def declare_corruptions(names: list[str], params: Path) -> None:
+    """Make the user's own known, if `names` has one that is not ours."""
+    from pointshift.corruptions.own import register_corruption, registered
+    from pointshift.corruptions.suites import BUILT_IN
+
+    own = {}
+    if set(names) - set(BUILT_IN) and params.exists():
+        from pointshift.settings.loading import load_settings
+
+        own = dict(load_settings(params).corruptions)
+    for name in names:
+        require("corruption", name, [*BUILT_IN, *own, *registered])
+        if name in own:
+            register_corruption(name, own[name].module)
+
+
+def network(checkpoint: Path, backbone: str | None, params: Path, **sizes: int | None) -> Any:
+    """A checkpoint of ours names its backbone, and `params` says where a user's own is."""
+    from pointshift.network.checkpoint import backbone_in, load
+    from pointshift.network.config import BUILT_IN, POINT_MAE
+
+    name, own = backbone or backbone_in(checkpoint), {}
+    if name and name != POINT_MAE and (backbone or name not in BUILT_IN) and params.exists():
+        from pointshift.settings.loading import load_settings
+
+        own = dict(load_settings(params).backbones)
+    if backbone:
+        require("backbone", backbone, dict.fromkeys([POINT_MAE, *BUILT_IN, *own]))
+    design = (
+        own[name].design(name) if name and name in own else None if name == POINT_MAE else backbone
+    )
+    return load(checkpoint, backbone=design, **sizes)
 
 
 def files_in(path: Path, suffixes: tuple[str, ...]) -> list[Path]:

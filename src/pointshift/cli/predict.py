@@ -34,6 +34,10 @@ def predict(
     normalise: Annotated[bool, typer.Option(help="Centre and scale as in training.")] = True,
     seed: o.Seed = 0,
     device: o.Device = "auto",
+    training_set: Annotated[
+        str | None, typer.Option(help="The checkpoint's dataset, for a method that studies it.")
+    ] = None,
+    backbone: o.BackboneName = None,
     patches: o.Patches = None,
     heads: o.Heads = None,
     points: o.Points = None,
@@ -48,12 +52,11 @@ def predict(
         check_file(save, "checkpoint", checkpoint, *files)
 
     from pointshift.adapters.cautions import SMALL_BATCH
-    from pointshift.adapters.registry import adapt
     from pointshift.cli.output import show
     from pointshift.evaluation.scores import confidence
-    from pointshift.network.checkpoint import load
 
-    adapter = adapt(load(checkpoint, patches=patches, heads=heads, points=points), method, **chosen)
+    model = o.network(checkpoint, backbone, params, patches=patches, heads=heads, points=points)
+    adapter = _adapter(model, method, chosen, training_set)
     failures: list[PointshiftError] = []
 
     def report(error: PointshiftError) -> None:
@@ -101,6 +104,21 @@ def predict(
         raise typer.Exit(2)
 
 
+def _adapter(model: Any, method: str, options: dict[str, Any], studied: str | None) -> "Adapter":
+    from pointshift.adapters.registry import adapt
+    from pointshift.datasets.preparation import Preparation
+    from pointshift.datasets.sources import clean_set
+    from pointshift.datasets.store import CloudSet
+    from pointshift.evaluation.classes import check_classes
+
+    if not studied:
+        return adapt(model, method, **options)
+    with clean_set(studied, Preparation(up=model.card.up, splits=("train",))) as (path, _):
+        clouds = CloudSet(path, "train")
+        check_classes(model.card.classes, clouds.classes, studied)
+        return adapt(model, method, training_set=(clouds, clouds.labels), **options)
+
+
 def _listing(path: Path, seed: int, report: Any) -> list[tuple[str, Any, bool]]:
     """Each cloud's name, a function that reads it, and whether it is in an HDF5 set."""
     from pointshift.datasets.loose import clouds_in
@@ -126,9 +144,9 @@ def _fitted(points: Any, name: str, adapter: "Adapter", up: str, normalise: bool
     from pointshift.geometry.kernels import thin
     from pointshift.geometry.shapes import checked_cloud, in_range
 
-    size, rng = adapter.model.architecture, generator_for("thinning", seed)
-    cloud = checked_cloud(without_strays(points, name), name, size.patch_size)
-    cloud = thin(cloud, max(STORED_POINTS, size.points), rng)
+    model, rng = adapter.model, generator_for("thinning", seed)
+    cloud = checked_cloud(without_strays(points, name), name, model.fewest_points)
+    cloud = thin(cloud, max(model.architecture.points, STORED_POINTS * model.resamples), rng)
     cloud = to_sphere(cloud, adapter.model.card.radius) if normalise else cloud
     return in_range(checked_cloud(to_y_up(cloud, up), name), name).astype("float32")
 

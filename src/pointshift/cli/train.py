@@ -8,18 +8,18 @@ import typer
 
 from pointshift.cli import options as o
 from pointshift.cli.destinations import check_file
-from pointshift.cli.sources import Source, clean_set
 from pointshift.errors import require
 from pointshift.files import checksum
 from pointshift.progress import say
 
 
 def train(
-    source: Source,
+    source: o.Source,
     out: Annotated[Path, typer.Option(help="The checkpoint to write.")] = Path("model.safetensors"),
     objective: Annotated[
-        str, typer.Option(help="source, joint, rotation or reconstruction.")
+        str, typer.Option(help="source, joint, rotation, skeleton or reconstruction.")
     ] = "source",
+    backbone: o.BackboneName = None,
     preset: Annotated[str, typer.Option(help="Whose network and training to use.")] = "small",
     epochs: Annotated[int | None, typer.Option(min=1, help="In place of the preset's.")] = None,
     start: Annotated[Path | None, typer.Option(help="A checkpoint to start from.")] = None,
@@ -32,23 +32,27 @@ def train(
     """Train a network on a dataset. If it is stopped, the same command carries on."""
     check_file(out, "checkpoint", start, Path(source).expanduser())
 
+    from pointshift.datasets.preparation import Preparation
+    from pointshift.datasets.sources import clean_set
     from pointshift.datasets.store import CloudSet
-    from pointshift.network.checkpoint import load, save
+    from pointshift.network.checkpoint import load_as, save
     from pointshift.network.snapshots import Snapshots
     from pointshift.pipeline.keys import key_of
     from pointshift.settings import folders, yaml_text
     from pointshift.settings.loading import PARAMS, load_settings
-    from pointshift.training import loop
-    from pointshift.training.objectives import OBJECTIVES
+    from pointshift.training import loop, objectives
 
-    require("objective", objective, OBJECTIVES)
+    require("objective", objective, objectives.OBJECTIVES)
     params = folders.template() / PARAMS if params == PARAMS and not params.exists() else params
     settings = load_settings(params, {"preset": preset} | yaml_text.assignments(config or []))
     architecture, recipe, _ = settings.setup(objective, seed)
+    if backbone and (wrapped := settings.backbone(backbone)):
+        architecture, recipe, _ = wrapped.setup(backbone, recipe)
+        objectives.architecture_for(recipe, architecture, 0)  # Refused now, and not after the data.
     recipe = replace(recipe, epochs=epochs, min_steps=0) if epochs else recipe
-    first = load(start, heads=architecture.heads) if start else None
+    first = load_as(start, architecture) if start else None
 
-    with clean_set(source, up, "train", "validation") as (clean, _):
+    with clean_set(source, Preparation(up=up, splits=("train", "validation"))) as (clean, _):
         key = key_of([architecture, recipe, checksum(clean), start and checksum(start)])
         state, validation = out.with_name(f"{out.name}.{key}.state"), CloudSet(clean, "validation")
         with Snapshots(state, settings.snapshot_seconds).guard() as snapshots:

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from pointshift.corruptions import density, noise, warps
+from pointshift.corruptions import density, modelnet_c, noise, warps
 from pointshift.corruptions.names import CLEAN, NAMES, PAIRS, SCANS, SEVERITIES
+from pointshift.corruptions.own import registered
+from pointshift.corruptions.suites import BUILT_IN
 from pointshift.errors import PointshiftError, require
 from pointshift.geometry.shapes import Shape, checked_cloud
 from pointshift.seeds import generator_for
@@ -29,6 +31,13 @@ VALUES: dict[str, tuple[Callable[..., np.ndarray], tuple[float, ...]]] = {
         (warps.rotation, (2.5, 5, 7.5, 10, 15)),
         (density.cutout, (2, 3, 5, 7, 10)),
         (warps.distortion, (0.1, 0.2, 0.3, 0.4, 0.5)),
+        (modelnet_c.scale, (1.6, 1.7, 1.8, 1.9, 2.0)),
+        (modelnet_c.jitter, (0.01, 0.02, 0.03, 0.04, 0.05)),
+        (modelnet_c.rotate, (6, 12, 18, 24, 30)),
+        (modelnet_c.dropout_global, (0.25, 0.375, 0.5, 0.625, 0.75)),
+        (modelnet_c.dropout_local, (100, 200, 300, 400, 500)),
+        (modelnet_c.add_global, (10, 20, 30, 40, 50)),
+        (modelnet_c.add_local, (100, 200, 300, 400, 500)),
     )
 }
 
@@ -52,7 +61,7 @@ def corrupt(
     give each cloud of a set its own `index`. Scans use `mesh`, or else build a `surface`.
     `name` is for messages.
     """
-    require("corruption", corruption, (*NAMES, CLEAN, *PAIRS))
+    require("corruption", corruption, (*BUILT_IN, *registered))
     require("severity", severity, SEVERITIES)
     points = checked_cloud(cloud, name).astype(np.float64)
     count = len(points) if count is None else count
@@ -97,4 +106,6 @@ def _of_points(
     if count > len(points):
         raise PointshiftError(f"has {len(points)} points, not {count}. Lower `count`.")
     drawn = rng.choice(points, count, replace=False)
+    if corruption in registered:
+        return checked_cloud(registered[corruption](drawn, severity, rng), "what it returned")
     return function(drawn, values[severity - 1], rng) if function else drawn

@@ -6,7 +6,7 @@ from numpy.random import Generator
 from pointshift.errors import PointshiftError
 
 
-def _spot(points: np.ndarray, size: int, rng: Generator) -> np.ndarray:
+def spot(points: np.ndarray, size: int, rng: Generator) -> np.ndarray:
     """The indices of the `size` points nearest to a random one."""
     if len(points) <= size:
         raise PointshiftError("has too few points. Use a denser cloud or a lower severity.")
@@ -16,13 +16,13 @@ def _spot(points: np.ndarray, size: int, rng: Generator) -> np.ndarray:
 
 def density(points: np.ndarray, spots: int, rng: Generator) -> np.ndarray:
     for _ in range(spots):
-        points = np.delete(points, rng.choice(_spot(points, 100, rng), 75, replace=False), 0)
+        points = np.delete(points, rng.choice(spot(points, 100, rng), 75, replace=False), 0)
     return points
 
 
 def cutout(points: np.ndarray, spots: int, rng: Generator) -> np.ndarray:
     for _ in range(spots):
-        points = np.delete(points, _spot(points, 30, rng), 0)
+        points = np.delete(points, spot(points, 30, rng), 0)
     return points
 
 
@@ -31,7 +31,7 @@ def density_inc(points: np.ndarray, spots: int, rng: Generator, count: int) -> n
         raise PointshiftError(f"needs a count of {100 * spots} or more. Use a lower severity.")
     dense = []
     for _ in range(spots):
-        spot = _spot(points, 100, rng)
-        dense.append(points[spot])
-        points = np.delete(points, spot, 0)
+        kept = spot(points, 100, rng)
+        dense.append(points[kept])
+        points = np.delete(points, kept, 0)
     return np.concatenate([*dense, rng.choice(points, count - 100 * spots)])

@@ -1,20 +1,25 @@
-"""The `modelnet40_c/` layout, in which groups pass corrupted sets around.
+"""The layouts in which groups pass corrupted sets around.
 
-It has data_<corruption>_<severity>.npy (clouds, points, 3), data_original.npy and label.npy.
+`modelnet40_c/` has data_<corruption>_<severity>.npy (clouds, points, 3), data_original.npy and
+label.npy. `modelnet_c/` has <corruption>_<severity − 1>.h5 and clean.h5, with `data` and `label`.
 """
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pointshift.corruptions.names import CLEAN, set_name
-from pointshift.datasets import hdf5
+from pointshift.datasets import foreign, hdf5
 from pointshift.datasets.archive import Archive, open_archive
+from pointshift.datasets.shards import open_shard
 from pointshift.datasets.store import CloudSet, Item, write_set
 from pointshift.errors import PointshiftError
 from pointshift.files import atomic
 from pointshift.geometry.shapes import checked_cloud
+
+Given = tuple[Iterator[Any], np.ndarray, Path]  # clouds, labels, and the name of their file
 
 
 def array_name(corruption: str, severity: int) -> str:
@@ -29,38 +34,53 @@ def import_arrays(
         hdf5.create(target, "clouds", {"classes": classes}) as file,
         open_archive(source, target.parent) as archive,
     ):
-        labels = np.ravel(_array(archive, "label.npy"))
-        if not np.isin(labels, np.arange(len(classes))).all():
-            raise PointshiftError(
-                f"{source}: label.npy has labels outside the dataset's {len(classes)} classes. "
-                "Check that these arrays belong to it."
-            )
+        read = _of_modelnet_c if archive.named("clean.h5") else _of_modelnet40_c
         for each in sets:
-            write_set(file, set_name(*each), _items(archive, array_name(*each), labels))
+            write_set(file, set_name(*each), _items(*read(archive, *each), len(classes)))
 
 
-def _items(archive: Archive, name: str, labels: np.ndarray) -> Iterator[Item]:
-    clouds = _array(archive, name)
+def _of_modelnet40_c(archive: Archive, corruption: str, severity: int) -> Given:
+    labels = np.ravel(mapped(archive, "label.npy"))
+    name = array_name(corruption, severity)
+    clouds = mapped(archive, name)
     if clouds.ndim != 3 or len(clouds) != len(labels):
         raise PointshiftError(
             f"{archive.path}: {name} has shape {clouds.shape}, not ({len(labels)}, points, 3). "
             "Use arrays that match label.npy."
         )
-    for row, label in enumerate(labels):
-        cloud = checked_cloud(clouds[row], f"{archive.path}/{name}[{row}]")
-        yield Item(cloud, int(label), f"row {row}")
+    return iter(clouds), labels, archive.path / name
 
 
-def _array(archive: Archive, name: str) -> np.ndarray:
+def _of_modelnet_c(archive: Archive, corruption: str, severity: int) -> Given:
+    name = "clean.h5" if corruption == CLEAN else f"{corruption}_{severity - 1}.h5"
+    data, labels = open_shard(path := archive.path / name, _only(archive, name))
+    return (foreign.read(data, np.s_[row, :, :3], path) for row in range(len(data))), labels, path
+
+
+def _items(clouds: Iterator[Any], labels: np.ndarray, name: Path, classes: int) -> Iterator[Item]:
+    if not np.isin(labels, np.arange(classes)).all():
+        raise PointshiftError(
+            f"{name}: has labels outside the dataset's {classes} classes. Check that these arrays "
+            "belong to it."
+        )
+    for row, (cloud, label) in enumerate(zip(clouds, labels, strict=True)):
+        yield Item(checked_cloud(cloud, f"{name}[{row}]"), int(label), f"row {row}")
+
+
+def _only(archive: Archive, name: str) -> Path:
     found = archive.named(name)
     if len(found) != 1:
         raise PointshiftError(
             f"{archive.path}: has {len(found)} files named {name}, and one is needed. "
             "Add it, or leave that corruption out."
         )
-    path = archive.file(found[0])
+    return archive.file(found[0])
+
+
+def mapped(archive: Archive, name: str) -> np.ndarray:
+    """Mapped, so that a header's claim takes no memory. Pickles and archives are refused."""
+    path = _only(archive, name)
     try:
-        # Mapped, so that a header's claim takes no memory. Pickles and archives are refused.
         return np.lib.format.open_memmap(path, mode="r")
     except (ValueError, EOFError, OverflowError):
         raise PointshiftError(

@@ -10,6 +10,7 @@ from typing import Any
 
 from pointshift.corruptions.apply import corrupt, pair_for
 from pointshift.corruptions.names import PAIRS, set_name
+from pointshift.corruptions.own import registered
 from pointshift.datasets import hdf5
 from pointshift.datasets.damage import Damage, Set
 from pointshift.datasets.store import PIECE, CloudSet, Item, write_set
@@ -42,7 +43,8 @@ def write_corrupted(
         raise PointshiftError(f"{clean.path}: its {clean.name} split is empty. Set `validation`.")
     with ExitStack() as stack:
         each: Any = map
-        if workers > 1:
+        # A new process would not know a user's own function.
+        if workers > 1 and not any(name in registered for name, _ in sets):
             each = stack.enter_context(ProcessPoolExecutor(workers, get_context("spawn"))).map
 
         def items(corruption: str, severity: int) -> Iterator[Item]:

@@ -12,3 +12,4 @@ class Preparation:
     classes: list[str] | None = None
     per_class: dict[str, int] | None = None  # of the generated shapes, by split
     splits: tuple[str, ...] = ("train", "validation", "test")
+    trains: bool = True  # If not, none of a source that has no split is kept for training.

@@ -36,7 +36,10 @@ def prepare(source: Path | None, target: Path, how: Preparation) -> None:
             archive = stack.enter_context(open_archive(source, target.parent))
             listing = recognise(archive, how.files, how.classes)
         about["classes"] = listing.classes
-        entries = _hold_out(listing.entries, None, "test", TEST_SHARE)
+        if how.trains:
+            entries = _hold_out(listing.entries, None, "test", TEST_SHARE)
+        else:
+            entries = _hold_out(listing.entries, None, "validation", how.validation, rest="test")
         entries = _hold_out(entries, "train", "validation", how.validation)
         about["up"] = up = how.up or listing.up
         normalise = listing.normalise if how.normalise is None else how.normalise
@@ -60,8 +63,10 @@ def _generated(how: Preparation) -> Listing:
     return Listing(classes, entries, "y", normalise=True)
 
 
-def _hold_out(entries: list[Listed], out_of: str | None, into: str, share: float) -> list[Listed]:
-    """Move a seeded share of each class from one split to another. The rest is for training."""
+def _hold_out(
+    entries: list[Listed], out_of: str | None, into: str, share: float, rest: str = "train"
+) -> list[Listed]:
+    """Move a seeded share of each class from one split to another, and the others to `rest`."""
     entries, by_class = list(entries), dict[int, list[int]]()
     for row, entry in enumerate(entries):
         if entry.split == out_of:
@@ -69,7 +74,7 @@ def _hold_out(entries: list[Listed], out_of: str | None, into: str, share: float
     for label, rows in by_class.items():
         held = min(max(round(share * len(rows)), share > 0), len(rows) - 1)
         for place, row in enumerate(generator_for(into, 0, label).permutation(rows)):
-            entries[row] = entries[row]._replace(split=into if place < held else "train")
+            entries[row] = entries[row]._replace(split=into if place < held else rest)
     return entries
 
 

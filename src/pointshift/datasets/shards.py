@@ -29,7 +29,7 @@ def shards(archive: Archive, files: dict[str, str] | None, classes: list[str] | 
     for split in SPLITS:
         for shard in _of_split(archive, split, (files or {}).get(split, f"*{split}*.h*5")):
             name = Path(archive.path, shard)
-            data, labels = _open(name, archive.file(shard))
+            data, labels = open_shard(name, archive.file(shard))
             for row, label in enumerate(labels):
                 load = functools.partial(_row, data, row, name)
                 entries.append(Listed(f"{shard}[{row}]", int(label), split, load))
@@ -99,7 +99,7 @@ def _names_beside(archive: Archive, shard: str) -> list[str]:
         ) from None
 
 
-def _open(name: Path, path: Path) -> tuple[h5py.Dataset, np.ndarray]:
+def open_shard(name: Path, path: Path) -> tuple[h5py.Dataset, np.ndarray]:
     """The clouds, still on disk, and the labels (n,) of the shard `name`, which lies at `path`."""
     file = open_any(path, name)
     data, label = foreign.clouds_of(file, name), foreign.numbers(file, "label", name)

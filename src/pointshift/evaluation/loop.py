@@ -4,7 +4,6 @@ import platform
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
-from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,7 @@ from pointshift.errors import PointshiftError
 from pointshift.evaluation.runs import About, Columns
 from pointshift.evaluation.streams import ACROSS_SETS, Stream
 from pointshift.machine import processor_name
-from pointshift.network.config import Card
+from pointshift.network.checkpoint import size_of
 from pointshift.network.snapshots import Snapshots, State, prefixed
 from pointshift.progress import Progress
 
@@ -30,8 +29,6 @@ def evaluate(
     title: str = "evaluating",
 ) -> dict[str, Columns]:
     """Feed `adapter` each episode's (set, cloud) rows. It never sees a label."""
-    for each in sets:
-        check_classes(adapter.model.card, each.classes, each.path)
     adapter.guarded = False
     snapshots, rows = snapshots or Snapshots(), np.concatenate(episodes)
     saved = snapshots.load() or {}
@@ -87,20 +84,6 @@ def evaluate(
     return result
 
 
-def check_classes(card: Card, classes: list[str], data: object) -> None:
-    """Labels are positions in `classes`, so the checkpoint must have the very same list."""
-    known = card.classes
-    unnamed = known == [str(i) for i in range(len(classes))]  # as in released files
-    if known != classes and not unnamed:
-        pairs = zip_longest(classes, known, fillvalue="nothing")
-        theirs, ours = next(pair for pair in pairs if pair[0] != pair[1])
-        raise PointshiftError(
-            f"{data}: its {len(classes)} classes are not the {len(known)} that the checkpoint was "
-            f"trained on: it has '{theirs}' where the checkpoint has '{ours}'. Use, or pin, a "
-            "checkpoint of this dataset; `pointshift predict` takes other data."
-        )
-
-
 def _carried(adapter: Adapter) -> State:
     own = adapter.state()
     if own is None:
@@ -112,24 +95,47 @@ def device_name(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else processor_name()
 
 
+def episodes_of(
+    stream: Stream, sets: Sequence[CloudSet], matches: list[list[int]] | None
+) -> list[np.ndarray]:
+    """The stream's, without the clouds of classes that the network lacks."""
+    episodes = stream.episodes([each.labels for each in sets])
+    if matches is None:
+        return episodes
+    episodes = [e[[bool(matches[sets[s].labels[i]]) for s, i in e]] for e in episodes]
+    if not any(map(len, episodes)):
+        raise PointshiftError(
+            f"{sets[0].path}: no cloud that was chosen is of a class that the network has. Score "
+            "more clouds."
+        )
+    return episodes
+
+
 def describe(
-    adapter: Adapter, stream: Stream, method: str, checkpoint: Path, split: str, set_size: int
+    adapter: Adapter,
+    stream: Stream,
+    method: str,
+    checkpoint: Path | str,
+    split: str,
+    clouds: CloudSet,
+    matches: list[list[int]] | None = None,
 ) -> About:
     """Call this before the run."""
     reset = "never" if stream.stream in ACROSS_SETS else "at each corruption"
     each = "batch" if hasattr(adapter.options, "batch_size") else "cloud"
-    return {
+    about: About = {
         "method": method,
         "checkpoint": str(checkpoint),
         "split": split,
-        "set_size": set_size,
+        "set_size": len(clouds),
+        "classes": clouds.classes,
         "stream": asdict(stream),
         "reset": f"after each {each}" if adapter.episodic else reset,
         "statistics": adapter.statistics(),
         "facts": adapter.facts,
         "options": vars(adapter.options),
-        "card": asdict(adapter.model.card),
-        "size": asdict(adapter.model.architecture),
+        "card": asdict(adapter._backbone.card),
+        "size": size_of(adapter._backbone),
         "device": device_name(adapter.device),
         "precision": adapter.options.precision if adapter.device.type == "cuda" else "fp32",
         "versions": {
@@ -139,3 +145,6 @@ def describe(
             "numpy": np.__version__,
         },
     }
+    if matches:
+        about["matches"] = matches
+    return about

@@ -29,6 +29,8 @@ class About(TypedDict):
     size: dict[str, Any]
     split: NotRequired[str]
     set_size: int
+    classes: NotRequired[list[str]]  # of the data
+    matches: NotRequired[list[list[int]]]  # for each, the network's, where the two differ
     device: str
     precision: str
     versions: dict[str, str]

@@ -4,14 +4,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from pointshift.adapters.catalogue import find_method
 from pointshift.adapters.declarations import METHODS, PLAIN
 from pointshift.adapters.registry import adapt
+from pointshift.adapters.training_set import TrainingSet
 from pointshift.corruptions.apply import corrupt
 from pointshift.corruptions.names import NAMES, SCANS
 from pointshift.datasets.generated import KINDS, generate
@@ -20,11 +22,9 @@ from pointshift.evaluation.timing import Work, feeding
 from pointshift.geometry import operations
 from pointshift.geometry.frames import to_sphere
 from pointshift.geometry.shapes import sample_surface
-from pointshift.network.config import Architecture
-from pointshift.network.devices import seeded
-from pointshift.network.model import PointMAE
+from pointshift.network.building import build
+from pointshift.network.config import Architecture, Design, Size
 from pointshift.network.optimiser import AdamW
-from pointshift.network.statistics import measure_source
 from pointshift.seeds import generator_for
 from pointshift.training.loop import take_step
 from pointshift.training.objectives import architecture_for
@@ -48,17 +48,24 @@ def sample_clouds(count: int, points: int) -> np.ndarray:
     )
 
 
-def untrained(size: Architecture) -> PointMAE:
-    """A network with every head, which any method will take."""
-    with seeded(torch.device("cpu"), 0):
-        model = PointMAE(replace(size, turns=4))
-    model.card.objective, model.card.angles = "joint", [0, 90, 180, 270]
-    measure_source(model, [torch.from_numpy(sample_clouds(2, size.points))])
+def untrained(size: Size, objective: str = "joint") -> Any:
+    """A network with every head that can go with the objective's, which its methods will take."""
+    if isinstance(size, Design):
+        return build(size).eval()
+    spheres = size.spheres or objective == "skeleton"
+    model = build(replace(size, turns=4, spheres=spheres))
+    model.card.objective = "skeleton" if spheres else "joint"
+    model.card.angles = [0, 90, 180, 270]
+    model.eval().study([torch.from_numpy(sample_clouds(2, size.points))])
     return model
 
 
-def training_step(size: Architecture, recipe: Recipe, count: int, device: torch.device) -> Work:
-    model = PointMAE(architecture_for(recipe, size, size.classes)).to(device).train()
+def sample_set(size: Size) -> TrainingSet:
+    return TrainingSet(sample_clouds(8, size.points), np.arange(8) % size.classes)
+
+
+def training_step(size: Size, recipe: Recipe, count: int, device: torch.device) -> Work:
+    model = build(architecture_for(recipe, size, size.classes)).to(device).train()
     optimiser = AdamW(model.named_parameters(), recipe.lr, recipe.weight_decay)
     points, labels = torch.from_numpy(sample_clouds(count, size.points)), torch.arange(count)
     return partial(take_step, model, optimiser, points, labels % size.classes, recipe)
@@ -76,16 +83,19 @@ def cases(
 ) -> Iterator[Case]:
     clouds = sample_clouds(BATCH, size.points)
     if "adapters" in groups:
-        model = untrained(size)
         for name in methods or [
             n for n, m in METHODS.items() if m.module != PLAIN or n == m.objective == "source"
         ]:
-            batch = (
-                {"batch_size": BATCH}
-                if name in METHODS and "batch_size" in METHODS[name].options
-                else {}
+            method = find_method(name)
+            options = {"batch_size": BATCH} if "batch_size" in method.options else {}
+            adapter = adapt(
+                untrained(size, method.objective),
+                name,
+                training_set=sample_set(size),
+                device=device,
+                precision=precision,
+                **options,
             )
-            adapter = adapt(model, name, device=device, precision=precision, **batch)
             yield Case(name, *feeding(adapter, list(clouds), single=False))
     if "training" in groups:
         for objective, embed in (("source", "all"), ("joint", "all"), ("joint", "visible")):

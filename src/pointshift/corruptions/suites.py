@@ -1,0 +1,38 @@
+"""Suites: the corruptions that a benchmark scores together."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from pointshift.corruptions.names import CLEAN, NAMES, PAIRS
+from pointshift.errors import require
+
+
+@dataclass(frozen=True)
+class Suite:
+    title: str
+    corruptions: tuple[str, ...]
+    # The accuracy over all five severities, from 0 to 1, of the network that mCE is relative to.
+    reference: Mapping[str, float] = field(default_factory=dict)
+
+
+_DGCNN = {"scale": 0.906, "jitter": 0.684, "rotate": 0.785, "dropout_global": 0.752}
+_DGCNN |= {"dropout_local": 0.793, "add_global": 0.705, "add_local": 0.725}
+
+USUAL = "modelnet40-c"
+SUITES = {
+    USUAL: Suite("ModelNet40-C", NAMES),
+    "modelnet-c": Suite("ModelNet-C", tuple(_DGCNN), _DGCNN | {CLEAN: 0.926}),
+    "none": Suite("no corruption", ()),  # for real scans, which are scored as they are
+}
+CORRUPTIONS = tuple(name for suite in SUITES.values() for name in suite.corruptions)
+BUILT_IN = (*CORRUPTIONS, *PAIRS, CLEAN)
+
+
+def find_suite(name: str) -> Suite:
+    require("suite", name, SUITES)
+    return SUITES[name]
+
+
+def column_of(corruption: str) -> int:
+    """Its place in a table. A user's own come after ours, and `clean` last."""
+    return 2 * BUILT_IN.index(corruption) if corruption in BUILT_IN else 2 * len(BUILT_IN) - 3

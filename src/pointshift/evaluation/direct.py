@@ -1,0 +1,165 @@
+"""Scoring methods on a dataset in one call, outside the workflow."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from torch import nn
+
+from pointshift.adapters.base import Adapter
+from pointshift.adapters.catalogue import find_method, shared_out
+from pointshift.adapters.declarations import TRAINING_SET
+from pointshift.adapters.registry import adapt
+from pointshift.corruptions import own
+from pointshift.corruptions.names import CLEAN, SEVERITIES, set_name
+from pointshift.corruptions.suites import BUILT_IN, USUAL, find_suite
+from pointshift.datasets.corrupted import write_corrupted
+from pointshift.datasets.damage import Damage
+from pointshift.datasets.preparation import Preparation
+from pointshift.datasets.sources import clean_set
+from pointshift.datasets.store import CloudSet
+from pointshift.errors import notice, require
+from pointshift.evaluation import loop
+from pointshift.evaluation.classes import ClassMap, check_classes, matched
+from pointshift.evaluation.runs import About, Columns
+from pointshift.evaluation.scores import class_mean, hits, right_answers
+from pointshift.evaluation.streams import Stream
+from pointshift.network.config import Card
+from pointshift.network.wrapped import as_backbone
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What every method of one call is scored on."""
+
+    source: str | Path
+    corruptions: Sequence[str]
+    severity: int
+    split: str
+    stream: Stream
+    up: str | None = None
+    class_map: ClassMap | None = None  # None where the network was trained on this dataset
+
+    def __post_init__(self) -> None:
+        for name in self.corruptions:
+            require("corruption", name, (*BUILT_IN, *own.registered))
+        require("severity", self.severity, SEVERITIES)
+        require("split", self.split, ("test", "validation"))
+
+
+def runs(
+    model: nn.Module, methods: Mapping[str, Mapping[str, Any]], trial: Trial, checkpoint: str = ""
+) -> Iterator[tuple[About, dict[str, Columns]]]:
+    """One for each method, given its options."""
+    backbone = as_backbone(model)
+    studying = [name for name in methods if TRAINING_SET in find_method(name).needs]
+    # These are made first, so that a mistake in them does not wait for the data.
+    adapters: dict[str, Adapter] = {
+        name: adapt(model, name, **options)
+        for name, options in methods.items()
+        if name not in studying or trial.class_map is not None
+    }
+    with _clean(trial, backbone.card, bool(studying)) as (clean, scratch):
+        matches, known = None, backbone.card.classes
+        if trial.class_map is None:
+            check_classes(known, clean.classes, trial.source)
+        else:
+            matches = matched(known, clean.classes, trial.class_map, trial.source)
+        wanted = [(name, trial.severity) for name in trial.corruptions]
+        # The corruptions count in points, so a sparse network meets them at their usual density.
+        count = backbone.architecture.points
+        damage = Damage(
+            count if backbone.resamples else max(count, Damage.points), trial.stream.seed
+        )
+        write_corrupted(clean, file := scratch / "corrupted.h5", wanted, damage)
+        sets = [CloudSet(file, set_name(*each)) for each in wanted]
+        for name, options in methods.items():
+            if name not in adapters:
+                train = CloudSet(clean.path, "train")
+                adapters[name] = adapt(model, name, training_set=(train, train.labels), **options)
+            adapter, stream = adapters.pop(name), trial.stream
+            about = loop.describe(adapter, stream, name, checkpoint, trial.split, clean, matches)
+            episodes = loop.episodes_of(stream, sets, matches)
+            results = loop.evaluate(adapter, sets, episodes, title=name)
+            if not known:  # A bare module tells its count of classes only by its logits.
+                count = next(iter(results.values()))["logits"].shape[1]
+                check_classes([str(i) for i in range(count)], clean.classes, trial.source)
+            yield about, results
+
+
+@contextmanager
+def _clean(trial: Trial, card: Card, studied: bool) -> Iterator[tuple[CloudSet, Path]]:
+    trains = trial.class_map is None
+    held = Preparation.validation if trains or trial.split == "validation" else 0
+    splits = (trial.split, "train") if studied and trains else (trial.split,)
+    how = Preparation(held, trial.up, splits=splits, trains=trains)
+    with clean_set(trial.source, how) as (path, scratch):
+        clean = CloudSet(path, trial.split)
+        guessed = path.parent == scratch and trial.source != "generated" and not trial.up
+        if guessed and trains and card.up not in (None, taken := clean.about.get("up")):
+            notice(
+                f"{trial.source}: took {taken} for up, as is usual for its layout, but the "
+                f"training files had {card.up}. Give --up to say which it is."
+            )
+        yield clean, scratch
+
+
+def scores(
+    about: About, results: dict[str, Columns], by_class: bool = False
+) -> list[dict[str, Any]]:
+    """A row for each corruption. Across datasets it also has the accuracy over shared classes."""
+    rows, matches = [], about.get("matches")
+    for name, each in results.items():
+        logits, labels = each["logits"], each["labels"]
+        right = right_answers(matches, logits.shape[1])
+        correct = hits(logits, labels, right)
+        row = {"corruption": name.rpartition("-")[0] or name, "samples": len(labels)}
+        row["accuracy"] = 100 * float(correct.mean())
+        if matches:
+            row["shared_accuracy"] = 100 * float(np.mean(hits(logits, labels, right, shared=True)))
+        if matches or by_class:
+            row["class_mean"] = class_mean(correct, labels)
+        rows.append(row)
+    return rows
+
+
+def evaluate(
+    model: nn.Module,
+    method: str | Sequence[str],
+    dataset: str | Path,
+    *,
+    corruptions: Sequence[str] | str | None = None,
+    suite: str = USUAL,
+    severity: int = 5,
+    split: str = "test",
+    clouds: int | None = None,
+    stream: str = "standard",
+    strength: float = Stream.strength,
+    up: str | None = None,
+    class_map: Mapping[str, str | Sequence[str]] | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> "pd.DataFrame":
+    """Accuracy in percent, with a row for each method and corruption."""
+    import pandas as pd
+
+    names = [method] if isinstance(method, str) else list(method)
+    listed = {k: [v] if isinstance(v, str) else v for k, v in (class_map or {}).items()}
+    named = [corruptions] if isinstance(corruptions, str) else corruptions
+    wanted = list(dict.fromkeys(named or [*find_suite(suite).corruptions, CLEAN]))
+    order = Stream(stream, strength, seed, clouds)
+    trial = Trial(
+        dataset, wanted, severity, split, order, up, None if class_map is None else listed
+    )
+    rows = [
+        {"method": about["method"], "split": split} | row
+        for about, results in runs(model, shared_out(names, options | {"seed": seed}), trial)
+        for row in scores(about, results, by_class=True)
+    ]
+    return pd.DataFrame(rows)
