@@ -24,6 +24,14 @@ datasets: {}
 #   flip: {module: examples/flip.py, options: {weight: 0.5}, experiments: [main, leaderboard]}
 methods: {}
 
+# Your own networks, with given `weights` or trained here:
+#   tiny: {module: examples/tiny_net.py, training: {lr: 3.0e-3}}
+backbones: {}
+
+# Your own corruptions:
+#   fog: {module: examples/fog.py}
+corruptions: {}
+
 # Your own claims, which the report judges beside the papers':
 #   flip-helps: {says: Flipping helps, experiment: main, row: flip, against: source, above: 0}
 claims: {}
@@ -104,6 +112,17 @@ sources:
       - url: https://github.com/Pang-Yatian/Point-MAE/releases/download/main/pretrain.pth
     checksum: sha256:27ded932bb0a2625d5a8eb006df199b2578598c774aee6d86b985300b6a5fd20
     bytes: 348288755
+  modelnet_c:           # On Google Drive, so by hand: docs/datasets.md.
+    file: modelnet_c.zip
+  pointnet:
+    file: best_model.t7
+    mirrors:
+      - url: https://github.com/vinits5/learning3d/raw/master/pretrained/exp_classifier/models/best_model.t7
+    checksum: sha256:4ab8d57bbea77e06bfebd64bc11343ed01621977fb0c5353e3bcd55e943710db
+    bytes: 3303311
+  lidarnet:             # It has no address: docs/datasets.md.
+    file: lidarnet-objects.npz
+    formats: []
 
 # An experiment runs its `methods`, at each value of its `sweep`, on each dataset.
 experiments:
@@ -197,6 +216,7 @@ experiments:
       - rotation
       - rescale
       - batch-norm
+      - {method: batch-norm, checkpoint: joint}
       - dua
       - t3a
       - tent
@@ -210,6 +230,29 @@ experiments:
       - restore
     protocol: {short_clouds: keep, batch_size: 32}
     timing: batch
+  baselines:
+    title: Methods that were made for images, and two more for clouds
+    view: leaderboard
+    methods: [source, batch-norm, tent, pseudo-label, shot, {method: shot, form: diversity, steps: 1},
+              sar, eta, eata, memo, lame, bftt3d, skeleton, smart-pc, {method: smart-pc, steps: 0}]
+    protocol: {short_clouds: keep, batch_size: 32}
+  tuning:   # Run it with split=validation.
+    title: Four settings for each baseline
+    view: tuning
+    methods:
+      - batch-norm
+      - {method: tent, sweep: {lr: [1.0e-3, 3.0e-3, 1.0e-2, 3.0e-2]}}
+      - {method: pseudo-label, sweep: {lr: [1.0e-4, 1.0e-2], steps: [1, 5]}}
+      - {method: shot, sweep: {lr: [1.0e-5, 1.0e-4], steps: [1, 5]}}
+      - {method: sar, sweep: {lr: [2.5e-4, 1.0e-2], reset_below: [0, 0.2]}}
+      - {method: eata, sweep: {lr: [2.5e-4, 1.0e-2], redundancy: [0.05, 0.4]}}
+      - {method: memo, sweep: {lr: [1.0e-6, 1.0e-4], steps: [1, 2]}}
+      - {method: lame, sweep: {affinity: [rbf, knn], neighbours: [1, 5]}}
+      - {method: bftt3d, sweep: {components: [50, 200], sharpness: [20, 205]}}
+      - {method: smart-pc, sweep: {steps: [0, 1], momentum: [0.01, 0.1]}}
+    protocol: {short_clouds: keep, batch_size: 32}
+    corruptions: [uniform, impulse, rotation, lidar]
+    severities: [5]
   augmentation:
     title: Training as MATE's code does, and as its text says
     methods: [source, joint, mate-online]
@@ -258,7 +301,10 @@ presets:
       mate-standard: {views: 8}
       dua: {views: 16}
       ttt-rot: {views: 4}
-    subsets: {mate-standard: 10}
+      memo: {views: 8}
+      smart-pc: {views: 8}
+      bftt3d: {studied: 400}
+    subsets: {mate-standard: 10, memo: 30, smart-pc: 30}
     run: [main, mask-ratio, views, decoder, pairs, stride, steps, reconstructions, layer-norm,
           batch-size, marginals, leaderboard]
     timing: {seconds: 0.3}
@@ -287,6 +333,8 @@ presets:
       mate-standard: {views: 2, steps: 2}
       dua: {views: 2}
       ttt-rot: {views: 2}
+      memo: {views: 2}
+      smart-pc: {views: 2}
     run: [main]
     timing: {seconds: 0.05}
     experiments:
@@ -296,25 +344,75 @@ presets:
     about: real shapes and a small network, on a CPU
     datasets:
       modelnet40: {title: ModelNet40, source: modelnet40_hdf5, sizes: {train: 9840, test: 2468}}
-    network: {width: 96, depth: 4, heads: 4, decoder_depth: 1, embed_width: 32, head_width: 128}
-    training:
+    network: &small {width: 96, depth: 4, heads: 4, decoder_depth: 1, embed_width: 32, head_width: 128}
+    training: &brief
       all: {warmup_epochs: 1, lr: 2.0e-3, batch_size: 64, augment: false, embed: visible}
       source: {epochs: 8, min_steps: 300}
       joint:
         {epochs: 28, min_steps: 900, mask_ratio: 0.875, reconstruction_weight: 200,
          network: {dropout: 0.2, drop_path: 0}}
       rotation: {epochs: 3, min_steps: 150}
+      skeleton: {epochs: 8, min_steps: 300}
     options:
       mate-online: {views: 8, lr: 1.0e-4}
       mate-standard: {views: 8}
       dua: {views: 16}
       ttt-rot: {views: 4}
+      memo: {views: 8}
+      smart-pc: {views: 8}
+      bftt3d: {studied: 800}
     clouds: 512
-    subsets: {mate-standard: 24, ttt-rot: 128}
+    subsets: {mate-standard: 24, ttt-rot: 128, memo: 64, smart-pc: 64, bftt3d: 64}
     run: [main, layer-norm, leaderboard]
     timing: {seconds: 1}
     experiments:
       stride: {sweep: {stride: [1, 2, 5, 10, 25, 50, 100, 250]}}
+
+  wide:
+    about: three backbones under both suites and on real scans, on a CPU
+    datasets:
+      modelnet40: {title: ModelNet40, source: modelnet40_hdf5, sizes: {train: 9840, test: 2468}}
+      modelnet-c:   # The same shapes, and so the same trainings.
+        {title: ModelNet-C, source: modelnet40_hdf5, suite: modelnet-c, regenerated: true,
+         sizes: {train: 9840, test: 2468}}
+      lidarnet: {title: LiDARNet objects, source: lidarnet, trained_on: modelnet40, suite: none,
+                 validation: 0, showcase: car}
+      scanobjectnn:
+        title: ModelNet40 to ScanObjectNN
+        source: scanobjectnn
+        trained_on: modelnet40
+        suite: none
+        normalise: true
+        files:
+          train: main_split/training_objectdataset_augmentedrot_scale75.h5
+          test: main_split/test_objectdataset_augmentedrot_scale75.h5
+        classes: [bag, bin, box, cabinet, chair, desk, display, door, shelf, table, bed, pillow,
+                  sink, sofa, toilet]
+        class_map:
+          {cabinet: [dresser, wardrobe], chair: [bench, chair, stool], display: monitor,
+           shelf: bookshelf, bag: [], bin: [], box: [], pillow: []}
+        showcase: chair
+    network: *small
+    training: *brief
+    backbones:
+      pointnet-plain: {module: pointnet-plain, weights: pointnet, experiments: []}
+      dgcnn: {module: dgcnn, arguments: {width: 32}, points: 256, experiments: []}
+    clouds: 512
+    run: [backbones, real]
+    experiments:
+      backbones: &across
+        title: Each backbone under each suite
+        view: leaderboard
+        datasets: [modelnet40, modelnet-c]
+        backbones: [point-mae, pointnet-plain, dgcnn]
+        methods: [source, batch-norm, tent, restore]
+      real: &real
+        <<: *across
+        title: Real scans
+        datasets: [lidarnet]
+        clouds: null
+        by_class: true
+      scanobjectnn: {<<: *real, datasets: [scanobjectnn]}
 
   medium:
     about: real shapes and half the papers' width and depth, with their recipe, on a CPU
@@ -453,11 +551,14 @@ presets:
       augmentation: {datasets: [modelnet40], protocol: {short_clouds: repeat}}
       layer-norm:   # Each method runs as it did for the published figure that it stands beside.
         methods: [source, dua, t3a, batch-norm, {method: tent, episodic: true}, tent, ln-tta,
-                  {method: ln-tta, batch_norm: stored}, purge-gate, purge-gate-source-free, svwa]
+                  {method: ln-tta, batch_norm: stored}, purge-gate, purge-gate-source-free, svwa,
+                  shot, bftt3d, skeleton, {method: smart-pc, steps: 0}, smart-pc]
         protocol: {short_clouds: origin}
         options:
           tent: {stochastic: true}
           t3a: {supports: 1000000, batch_norm: batch, stochastic: true, stream: continual}
+          shot: {form: diversity, steps: 1, batch_size: 32, lr: 5.0e-3, weight_decay: 0.5,
+                 stochastic: true, stream: continual}
           svwa: {view_points: 512, chained: true, stochastic: true}
       batch-size:
         datasets: [shapenet]

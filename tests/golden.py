@@ -19,14 +19,17 @@ from support import ROOT, TINY, as_released, lively, off_text, shard, write_zip
 
 import pointshift as ps
 from pointshift.adapters.catalogue import resolve_options
-from pointshift.adapters.declarations import METHODS
-from pointshift.corruptions.names import NAMES, PAIRS
+from pointshift.adapters.declarations import METHODS, TRAINING_SET
+from pointshift.corruptions.names import PAIRS
+from pointshift.corruptions.suites import CORRUPTIONS
 from pointshift.datasets.arrays import export_arrays
 from pointshift.datasets.damage import Damage
 from pointshift.datasets.preparation import Preparation
 from pointshift.datasets.store import CloudSet
 from pointshift.evaluation.runs import read_run
 from pointshift.evaluation.streams import KINDS, Stream
+from pointshift.evaluation.workloads import sample_clouds
+from pointshift.network.config import BUILT_IN, Design
 from pointshift.pipeline import orders, revisions
 from pointshift.pipeline.code import CLEANING, code_hashes
 from pointshift.stored import Stored
@@ -49,6 +52,11 @@ VARIANTS = [
     ("ttt-rot", {"episodic": True}),
     ("dua", {"mask_ratio": 0.9, "stochastic": False}),
     ("source", {"clean": True}),
+    ("shot", {"form": "diversity"}),
+    ("sar", {"margin": 1.0}),
+    ("eata", {"margin": 1.0, "redundancy": 1.0}),
+    ("lame", {"affinity": "knn"}),
+    ("smart-pc", {"episodic": True}),
 ]
 
 
@@ -97,13 +105,16 @@ def data(cases):
     listed = {"m_shape_names.txt": "a\nb", "m_train.txt": "a_1\na_2\nb_1", "m_test.txt": "b_1"}
     listed |= {f"{each[0]}/{each}.txt": rows for each in ("a_1", "a_2", "b_1")}
     shards = {"train.h5": shard([0, 1, 0, 1], points=2100), "test.h5": shard([1, 0])}
+    np.savez(bundle := folder / "b.npz", points=sample_clouds(6, 50), labels=[0, 1] * 3)
+    order = orders.Prepare(Stored(bundle, ""), Preparation(splits=("test",), trains=False))
+    cases.task("prepare bundle", order, clouds_of("test"))
     bare = {}
     for layout, members in {"folders": meshes, "listed": listed, "shards": shards}.items():
         order = orders.Prepare(
             Stored(write_zip(folder / f"{layout}.zip", members), ""), Preparation()
         )
         bare = cases.task(f"prepare {layout}", order, splits, *revisions.reader_modules())
-    for name in (*NAMES, PAIRS[0]):
+    for name in (*CORRUPTIONS, PAIRS[0]):
         order = orders.Corrupt(clean, "validation", ((name, 5),), Damage())
         cases.task(f"corrupt {name}", order, clouds_of(f"{name}-5"))
     order = orders.Corrupt(bare, "test", (("lidar", 5),), Damage(scan_frame="released"))
@@ -120,7 +131,7 @@ def networks(cases, clean, corrupted):
     def trained(path):
         model = ps.load(path)
         yield [list(epoch.values()) for epoch in model.card.history]
-        yield model.source_statistics
+        yield getattr(model, "source_statistics", [])
 
     def logits(path):
         for columns in read_run(path)[1].values():
@@ -139,6 +150,10 @@ def networks(cases, clean, corrupted):
 
     model.card.objective = None
     ps.save(model, path := cases.folder / "every head")
+    skeletal = lively(SIZE, "skeleton")
+    skeletal.card.objective = None
+    ps.save(skeletal, with_skeleton := cases.folder / "skeleton")
+    sets = ("uniform-5", "cutout-1")
     small = {"views": 3, "steps": 2, "lr": 1e-3, "batch_size": 3}
     runs = [(name, name, {}, Stream()) for name in METHODS]
     runs += [(f"stream {kind}", "batch-norm", {}, Stream(kind, clouds=4)) for kind in KINDS]
@@ -147,15 +162,27 @@ def networks(cases, clean, corrupted):
     for title, name, options, stream in runs:
         method = METHODS[name]
         given = {key: each for key, each in small.items() if key in method.options} | options
-        call = orders.Call(name, resolve_options(name, method, given), "", module=method.module)
-        sets = ("uniform-5", "cutout-1")
-        order = orders.Evaluate(Stored(path, ""), (corrupted,) * 2, sets, call, stream)
+        studied = clean if TRAINING_SET in method.needs else None
+        call = orders.Call(
+            name, resolve_options(name, method, given), "", "", method.module, None, studied
+        )
+        start = Stored(with_skeleton if method.objective == "skeleton" else path, "")
+        order = orders.Evaluate(start, (corrupted,) * 2, sets, call, stream)
         code = (
             (method.module, CLEANING)
             if name == "restore" or "clean" in options
             else (method.module,)
         )
         cases.task(f"evaluate {title}", order, logits, *code)
+    for name in BUILT_IN:
+        design = Design(name, 2, 64, {"width": 4})
+        order = orders.Train(clean, design, Recipe(epochs=2, lr=1e-5, batch_size=8))
+        first = cases.task(f"train {name}", order, trained, *design.code)
+        for each in ("source", "dua"):
+            options, module = resolve_options(each, METHODS[each]), METHODS[each].module
+            call = orders.Call(each, options, "source", "", module, design)
+            order = orders.Evaluate(first, (corrupted,) * 2, sets, call, Stream())
+            cases.task(f"evaluate {each} on {name}", order, logits, module, *design.code)
 
 
 def measure():

@@ -2,7 +2,7 @@
 
 
 rule train:
-    """Train a network with one objective: source, joint, rotation or reconstruction."""
+    """Train a backbone by one objective: source, joint, rotation, skeleton or reconstruction."""
     input:
         clean=pipeline.input("clean"),  # from prepare
         start=pipeline.input("start"),  # pretrained weights, if the recipe starts from some
@@ -24,8 +24,9 @@ rule train:
 
 
 rule convert:
-    """Make a checkpoint from MATE's released weights, in place of a training."""
+    """Make a checkpoint from given weights, in place of a training."""
     input:
+        weights=pipeline.input("weights"),  # from download, unless they are your own file
         clean=pipeline.input("clean"),  # only for what the settings do not say of it
     output:
         "store/checkpoints/{dataset}/{network}-released-{key}.safetensors",
@@ -48,6 +49,7 @@ rule evaluate:
     input:
         checkpoint=pipeline.input("checkpoint"),  # from train or convert
         clouds=pipeline.input("clouds"),  # from corrupt or import_arrays
+        training_set=pipeline.input("method"),  # from prepare, for a method that studies it
     output:
         "store/runs/{dataset}/{method}/{split}/{run}-{key}.h5",
     log:
@@ -70,6 +72,7 @@ rule measure:
     input:
         checkpoints=pipeline.input("checkpoints"),  # one for each method
         clouds=pipeline.input("clouds"),  # one corrupted set
+        training_set=pipeline.input("methods"),  # from prepare, for a method that studies it
     output:
         "store/timings/{dataset}/{experiment}-{key}.h5",
     log:

@@ -63,6 +63,19 @@ $defs:
         type: object
     title: Claim
     type: object
+  Contestant:
+    additionalProperties: true
+    properties:
+      method: {type: string}
+      sweep:
+        additionalProperties:
+          items: {}
+          minItems: 1
+          type: array
+        default: {}
+        type: object
+    title: Contestant
+    type: object
   Dataset:
     additionalProperties: false
     properties:
@@ -71,7 +84,7 @@ $defs:
         additionalProperties: {$ref: '#/$defs/Training'}
         default: {}
         propertyNames:
-          enum: [all, source, joint, rotation, reconstruction]
+          enum: [all, source, joint, rotation, reconstruction, skeleton]
         type: object
       options:
         additionalProperties: {additionalProperties: true, type: object}
@@ -147,6 +160,18 @@ $defs:
       showcase: {default: airplane, type: string}
       regenerated: {default: false, type: boolean}
       shards: {default: 1, minimum: 1, type: integer}
+      suite: {default: modelnet40-c, type: string}
+      trained_on:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+      class_map:
+        additionalProperties:
+          items: {type: string}
+          type: array
+        default: {}
+        type: object
       released:
         additionalProperties:
           items: {type: string}
@@ -162,7 +187,7 @@ $defs:
       paper: {default: '', type: string}
       view:
         default: table
-        enum: [table, sweep, speed, steps, reconstructions, marginals, leaderboard, streams, scale]
+        enum: [table, sweep, speed, steps, reconstructions, marginals, leaderboard, streams, scale, tuning]
         type: string
       datasets:
         anyOf:
@@ -172,7 +197,11 @@ $defs:
         default: null
       methods:
         default: []
-        items: {$ref: '#/$defs/Choice'}
+        items: {$ref: '#/$defs/Contestant'}
+        type: array
+      backbones:
+        default: [point-mae]
+        items: {type: string}
         type: array
       sweep:
         additionalProperties:
@@ -248,10 +277,11 @@ $defs:
           maxItems: 2
           minItems: 2
           prefixItems:
-          - {type: string}
-          - {type: string}
+          - {$ref: '#/$defs/Choice'}
+          - {$ref: '#/$defs/Choice'}
           type: array
         type: array
+      by_class: {default: false, type: boolean}
     title: Experiment
     type: object
   Level:
@@ -263,7 +293,7 @@ $defs:
         additionalProperties: {$ref: '#/$defs/Training'}
         default: {}
         propertyNames:
-          enum: [all, source, joint, rotation, reconstruction]
+          enum: [all, source, joint, rotation, reconstruction, skeleton]
         type: object
       options:
         additionalProperties: {additionalProperties: true, type: object}
@@ -288,13 +318,52 @@ $defs:
       dropout: {default: 0.5, exclusiveMaximum: 1, minimum: 0, type: number}
     title: Network
     type: object
+  OwnBackbone:
+    additionalProperties: false
+    properties:
+      module: {type: string}
+      arguments:
+        additionalProperties: true
+        default: {}
+        type: object
+      points: {default: 1024, minimum: 1, type: integer}
+      weights:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+      level:
+        default: features
+        enum: [logits, features]
+        type: string
+      training: {$ref: '#/$defs/Training'}
+      options:
+        additionalProperties: {additionalProperties: true, type: object}
+        default: {}
+        type: object
+      experiments:
+        default: [main, leaderboard]
+        items: {type: string}
+        type: array
+    title: OwnBackbone
+    type: object
+  OwnCorruption:
+    additionalProperties: false
+    properties:
+      module: {type: string}
+      experiments:
+        default: [main, leaderboard]
+        items: {type: string}
+        type: array
+    title: OwnCorruption
+    type: object
   OwnMethod:
     additionalProperties: false
     properties:
       module: {type: string}
       objective:
         default: source
-        enum: [source, joint, rotation]
+        enum: [source, joint, rotation, skeleton]
         type: string
       options:
         additionalProperties: true
@@ -305,6 +374,10 @@ $defs:
         items: {type: string}
         type: array
       independent: {default: false, type: boolean}
+      requires:
+        default: logits
+        enum: [logits, features, tokens]
+        type: string
       experiments:
         default: [main, leaderboard]
         items: {type: string}
@@ -420,7 +493,7 @@ properties:
     additionalProperties: {$ref: '#/$defs/Training'}
     default: {}
     propertyNames:
-      enum: [all, source, joint, rotation, reconstruction]
+      enum: [all, source, joint, rotation, reconstruction, skeleton]
     type: object
   options:
     additionalProperties: {additionalProperties: true, type: object}
@@ -525,6 +598,16 @@ properties:
   methods:
     additionalProperties: {$ref: '#/$defs/OwnMethod'}
     default: {}
+    type: object
+  backbones:
+    default: {}
+    patternProperties:
+      ^\w[\w-]*$: {$ref: '#/$defs/OwnBackbone'}
+    type: object
+  corruptions:
+    default: {}
+    patternProperties:
+      ^\w[\w-]*$: {$ref: '#/$defs/OwnCorruption'}
     type: object
   experiments:
     patternProperties:

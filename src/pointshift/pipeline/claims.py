@@ -79,5 +79,6 @@ def _row(row: experiments.RowName, claim: experiments.Claim) -> RowName:
 def _check(settings: Settings, row: RowName) -> None:
     """A misspelling would otherwise pass for a claim that has not been run."""
     require("experiment", row.experiment, settings.experiments)
-    options = {k: v for k, v in row.listed.items() if k not in (*experiments.STREAM_KEYS, "recipe")}
+    others = (*experiments.STREAM_KEYS, *experiments.NETWORK_KEYS, "recipe")
+    options = {key: each for key, each in row.listed.items() if key not in others}
     resolve_options(row.method, find_method(row.method, settings.own_methods()), options)

@@ -20,6 +20,7 @@ NEUTRAL = {
     "pointshift.machine",
     "pointshift.network.snapshots",
     "pointshift.pipeline.orders",
+    "pointshift.plugins",
     "pointshift.progress",
     "pointshift.seals",
     "pointshift.stored",
@@ -27,7 +28,7 @@ NEUTRAL = {
 }
 CLEANING = "pointshift.geometry.cleaning"
 # An import that only one option reaches. The planner adds it for the runs that have that option.
-OPTIONAL = {("pointshift.adapters.base", CLEANING)}
+OPTIONAL = {("pointshift.adapters.intake", CLEANING)}
 DATA = {"pointshift.report.page": "*.j2", "pointshift.report.published": "*.csv"}
 
 
@@ -73,14 +74,14 @@ def _locate(entry: str) -> tuple[Path, str]:
     """The folder in which the entry's imports are followed, and its module's name."""
     if entry.endswith(".py"):
         if not Path(entry).is_file():
-            raise PointshiftError(f"{entry}: no such file. Correct the method's `module`.")
+            raise PointshiftError(f"{entry}: no such file. Correct the `module`.")
         return Path(entry).parent, Path(entry).stem
     spec = importlib.util.find_spec(entry.split(".")[0])
     if spec and spec.origin:
         root = Path(spec.origin).parents[1 if spec.submodule_search_locations else 0]
         if _file(root, entry):
             return root, entry
-    raise PointshiftError(f"no module {entry} is installed. Correct the method's `module`.")
+    raise PointshiftError(f"no module {entry} is installed. Correct the `module`.")
 
 
 def _file(root: Path, name: str) -> Path | None:

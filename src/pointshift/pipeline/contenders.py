@@ -4,33 +4,48 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from pointshift.adapters.catalogue import find_method, resolve_options
-from pointshift.adapters.declarations import PLAIN, Method
+from pointshift.adapters.catalogue import OBJECTIVES, find_method, resolve_options
+from pointshift.adapters.declarations import PLAIN, TRAINING_SET, Method
 from pointshift.errors import PointshiftError, require
+from pointshift.network.config import LEVELS, POINT_MAE, suffices
 from pointshift.pipeline.code import CLEANING
 from pointshift.pipeline.data import DatasetJobs
 from pointshift.pipeline.orders import Call, Options
-from pointshift.settings.experiments import STREAM_KEYS, Choice
+from pointshift.settings.experiments import NETWORK_KEYS, STREAM_KEYS, Contestant
 from pointshift.settings.networks import Level
 
 
 @dataclass(frozen=True)
 class Contender:
-    """One method with one choice of options, stream and recipe."""
+    """One method with one choice of options, stream and network."""
 
     call: Call
     method: Method
     listed: Options  # what the experiment lists for it, which is its variant
     stream: Options
     recipe: tuple[str, Level] | None  # None for the preset's own network
+    backbone: str
 
     @property
     def code(self) -> tuple[str, ...]:
-        return (self.call.module, CLEANING) if self.call.options["clean"] else (self.call.module,)
+        network = self.call.backbone.code if self.call.backbone else ()
+        return (self.call.module, *[CLEANING] * self.call.options["clean"], *network)
 
     @property
     def plain(self) -> bool:
         return self.method.module == PLAIN and not self.call.options["clean"]
+
+    @property
+    def lacks(self) -> str | None:
+        """What its network would need, if the two do not fit."""
+        design, objective = self.call.backbone, self.call.objective
+        level = design.level if design else "features" if objective == "skeleton" else "tokens"
+        if not suffices(level, self.method.requires):
+            return LEVELS[self.method.requires]
+        wanted = objective if self.method.objective == "source" else self.method.objective
+        if wanted != objective or (design and wanted != "source"):
+            return f"Point-MAE trained with the objective {wanted}"
+        return None
 
 
 class Contenders:
@@ -39,16 +54,25 @@ class Contenders:
         self.entry, self.own = self.settings.experiments[experiment], self.settings.own_methods()
 
     def listed(self) -> list[Contender]:
+        """All of them, those that do not fit their network too."""
         entry, chosen = self.entry, list(self.entry.methods)
         for name, own in self.settings.methods.items():
             if self.experiment in own.experiments and all(c.method != name for c in chosen):
-                chosen.append(Choice(method=name))
-        sweep = [{key: each} for key, values in entry.sweep.items() for each in values]
-        cases = product(entry.recipes or [""], chosen, sweep or [{}], entry.streams)
-        found = [
-            self._one(choice.method, choice.options | swept, dict(stream), recipe)
-            for recipe, choice, swept, stream in cases
-        ]
+                chosen.append(Contestant(method=name))
+        joining = (
+            n for n, b in self.settings.backbones.items() if self.experiment in b.experiments
+        )
+        backbones = list(dict.fromkeys([*entry.backbones, *joining]))
+        found = []
+        for backbone, recipe, choice in product(backbones, entry.recipes or [""], chosen):
+            if "backbone" in choice.options and backbone != backbones[0]:
+                continue  # It has chosen its own.
+            sweep = dict(entry.sweep) | dict(choice.sweep)
+            for values, stream in product(product(*sweep.values()), entry.streams):
+                given = (
+                    {"backbone": backbone} | choice.options | dict(zip(sweep, values, strict=True))
+                )
+                found.append(self._one(choice.method, given, dict(stream), recipe))
         accepted = {option for each in found for option in each.call.options}
         for layer in (entry.protocol, *entry.streams) if found else ():
             for key in layer.keys() - STREAM_KEYS:
@@ -57,30 +81,42 @@ class Contenders:
 
     def unadapted(self, contenders: list[Contender]) -> list[Contender]:
         """The networks that `contenders` start from, as they were trained."""
-        starts = {(c.method.objective, c.listed.get("recipe", "")): None for c in contenders}
-        recipes = self.entry.recipes
-        return [self._one(plain, {}, {}, recipe if recipes else "") for plain, recipe in starts]
+        starts = dict.fromkeys(
+            (each.call.objective, each.backbone, each.listed.get("recipe", ""))
+            for each in contenders
+        )
+        return [self._one(plain, {"backbone": b}, {}, recipe) for plain, b, recipe in starts]
 
     def _one(self, name: str, given: Options, stream: Options, recipe: str) -> Contender:
         settings, entry, method = self.settings, self.entry, find_method(name, self.own)
         takes = (*resolve_options(name, method), *STREAM_KEYS)
-        level = entry.recipes.get(recipe, Level())
+        # A user's method may have an option of one of these names.
+        network = {key: given[key] for key in NETWORK_KEYS if key in given and key not in takes}
+        backbone = network.get("backbone", POINT_MAE)
+        objective = network.get("checkpoint", method.objective)
+        require("checkpoint", objective, OBJECTIVES)
+        wrapped, level = settings.backbone(backbone), entry.recipes.get(recipe, Level())
+        given = {k: each for k, each in given.items() if (k, each) != ("backbone", POINT_MAE)}
         # The protocol and the streams speak to every method, and each takes what it knows.
         protocol = {key: each for key, each in entry.protocol.items() if key in takes}
         listed = given | {k: each for k, each in stream.items() if k in takes}
         said: dict[str, Any] = {"precision": settings.precision, "geometry": settings.geometry}
-        said |= self.dataset.options(name, level) | protocol
-        said |= dict(entry.options.get(name, {})) | listed
+        said |= self.dataset.options(name, level, backbone) | protocol
+        said |= dict(entry.options.get(name, {}))
+        said |= {key: each for key, each in listed.items() if key not in network}
         if "seed" in said or "device" in said:
             raise PointshiftError("`seeds` and `device` are top-level settings. Move it there.")
         order = {key: said.pop(key) for key in STREAM_KEYS if key in said}
         options = resolve_options(name, method, said)
         del options["seed"], options["device"]
         module, _, kind = method.module.partition(":")
+        design = wrapped.design(backbone) if wrapped else None
+        studied = self.dataset.trainer.clean if TRAINING_SET in method.needs else None
         return Contender(
-            Call(name, options, method.objective, kind, module),
+            Call(name, options, objective, kind, module, design, studied),
             method,
             listed | ({"recipe": recipe} if recipe else {}),
             order,
             (recipe, level) if level.network.given() or level.training else None,
+            backbone,
         )

@@ -2,12 +2,15 @@
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from pointshift.corruptions.names import CLEAN, NAMES, PAIRS, SCANS, set_name
+from pointshift.corruptions.names import CLEAN, PAIRS, SCANS, set_name
+from pointshift.corruptions.suites import SUITES
 from pointshift.datasets.damage import Damage, Set
 from pointshift.datasets.preparation import Preparation
 from pointshift.errors import PointshiftError
+from pointshift.network.config import POINT_MAE
 from pointshift.pipeline import orders
 from pointshift.pipeline.contents import suffixes_in
 from pointshift.pipeline.graph import Graph
@@ -35,18 +38,20 @@ def sets_label(sets: Sequence[Set]) -> str:
 
 
 class DatasetJobs:
-    def __init__(self, graph: Graph, name: str) -> None:
+    def __init__(self, graph: Graph, name: str, only_trains: bool = False) -> None:
         self.graph, self.name, self.settings = graph, name, graph.settings
         self.entry, self.split, self.folder = (
             self.settings.datasets[name],
             graph.settings.split,
             slug(name),
         )
-        if self.split == "validation" and not self.entry.validation:
+        if self.split == "validation" and not (self.entry.validation or only_trains):
             with self.settings.at("datasets", name, "validation"):
                 raise PointshiftError("it holds out no validation split. Set this to 0.1.")
         # Published arrays are of the test split.
         self.arrays = self.entry.corrupted if self.split == "test" else None
+        self.suite = SUITES[self.entry.suite]
+        self.trainer = DatasetJobs(graph, home, True) if (home := self.entry.trained_on) else self
         self.corrupted = functools.cache(self._corrupted)
 
     @property
@@ -54,7 +59,12 @@ class DatasetJobs:
         regenerated = self.entry.regenerated and not self.arrays
         damage = None if self.arrays else self.damage(0)
         return DatasetPlan(
-            self.name, self.entry.title or self.name, self.split, regenerated, damage
+            self.name,
+            self.entry.title or self.name,
+            self.split,
+            regenerated,
+            damage,
+            self.entry.suite,
         )
 
     @functools.cached_property
@@ -68,13 +78,18 @@ class DatasetJobs:
             classes=list(entry.classes) if entry.classes else None,
             per_class={str(k): v for k, v in entry.per_class.items()} if entry.per_class else None,
         )
+        if entry.trained_on:
+            how = replace(how, splits=("validation", "test"), trains=False)
         return self._prepare("clean", entry.source, how)
 
     def damage(self, seed: int) -> Damage:
         return Damage(self.entry.points, seed, self.entry.surface, self.entry.scan_frame)
 
-    def options(self, method: str, recipe: Level | None = None) -> orders.Options:
-        levels = (self.settings, self.entry, recipe or Level())
+    def options(
+        self, method: str, recipe: Level | None = None, backbone: str = POINT_MAE
+    ) -> orders.Options:
+        own = self.settings.backbone(backbone) or Level()
+        levels = (self.settings, self.trainer.entry, self.entry, own, recipe or Level())
         return {k: v for level in levels for k, v in level.options.get(method, {}).items()}
 
     def checkpoint(
@@ -83,30 +98,41 @@ class DatasetJobs:
         seed: int,
         recipe: tuple[str, Level] | None = None,
         statistics: bool = False,
+        backbone: str = POINT_MAE,
     ) -> Stored:
         """`statistics` asks for those of the training clouds, which only trainings always have."""
+        if self.trainer is not self:
+            return self.trainer.checkpoint(objective, seed, recipe, statistics, backbone)
         label, level = recipe or ("", None)
         own = ("datasets", self.name) if self.entry.network.given() else ()
         with self.settings.at(*own, "network"):
             setup = self.settings.setup(objective, seed, self.entry, last=level)
-        architecture, training, start = setup
-        name = "/".join(filter(None, ("train", self.name, objective, label, str(seed))))
-        methods = sorted({*self.settings.options, *self.entry.options})
-        options = {method: self.options(method, level) for method in methods}
+        wrapped = self.settings.backbone(backbone)
+        architecture, training, start = wrapped.setup(backbone, setup.recipe) if wrapped else setup
+        network = backbone if wrapped else objective
+        code = wrapped.design(backbone).code if wrapped else ()
+        name = "/".join(filter(None, ("train", self.name, network, label, str(seed))))
+        methods = {*self.settings.options, *self.entry.options, *(wrapped or Level()).options}
+        options = {method: self.options(method, level, backbone) for method in sorted(methods)}
         order: orders.Order
-        if self.settings.released_weights and objective in self.entry.released and not recipe:
+        weights = None
+        if wrapped and wrapped.weights:
+            with self.settings.at("backbones", backbone, "weights"):
+                weights = self.graph.source(wrapped.weights)
+        elif self.settings.released_weights and objective in self.entry.released:
+            weights = None if wrapped or recipe else self._released(objective)
+        if weights:
             clean, classes = self._classes(statistics or not self.arrays)
-            weights = self._released(objective)
             order = orders.Convert(weights, architecture, objective, clean, classes, options)
-            return self.graph.add(name, order, f"{self.folder}/{objective}-released", self.name)
+            return self.graph.add(name, order, f"{self.folder}/{network}-released", self.name, code)
         first = None
-        if start == PRETRAINING != objective:
+        if start == PRETRAINING != objective and not wrapped:
             first = self.checkpoint(PRETRAINING, seed, recipe)
-        elif start and start != PRETRAINING:
+        elif start and (wrapped or start != PRETRAINING):
             first = self.graph.source(start)
         order = orders.Train(self.clean, architecture, training, first, options)
-        place = "-".join(filter(None, (objective, label, f"seed{seed}")))
-        return self.graph.add(name, order, f"{self.folder}/{place}", self.name)
+        place = "-".join(filter(None, (network, label, f"seed{seed}")))
+        return self.graph.add(name, order, f"{self.folder}/{place}", self.name, code)
 
     def gallery(self, corruptions: Sequence[str], severity: int) -> Stored:
         seed, sets = self.settings.seeds[0], as_sets([CLEAN, *corruptions], severity)
@@ -140,15 +166,23 @@ class DatasetJobs:
     def _corrupted(self, corruption: str, severity: int, seed: int) -> Stored:
         """The file that holds this set."""
         order: orders.Order
-        if self.arrays and corruption not in PAIRS:  # Arrays may hold only some corruptions.
+        origin: str
+        code: tuple[str, ...] = ()
+        if own := self.settings.corruptions.get(corruption):
+            module, _, member = own.module.partition(":")
+            sets, origin, code = as_sets([corruption], severity), self.split, (module,)
+            order = orders.Corrupt(self.clean, origin, sets, self.damage(seed), member, module)
+        elif self.arrays and corruption in (*self.suite.corruptions, CLEAN):
+            # One job each, since arrays may hold only some corruptions.
             sets, origin = as_sets([corruption], severity), "given"
             with self.settings.at("datasets", self.name, "corrupted"):
                 arrays = self.graph.source(self.arrays)
             order = orders.ImportArrays(arrays, sets, *self._classes())
         else:
             # Scans are slow, and `clean` has no severity, so these do not share a job.
-            shared = [each for each in NAMES if each not in SCANS]
-            groups = (*in_groups(shared, self.settings.corruptions_per_job), PAIRS)
+            size = self.settings.corruptions_per_job
+            shared = ([c for c in s.corruptions if c not in SCANS] for s in SUITES.values())
+            groups = (*(group for each in shared for group in in_groups(each, size)), PAIRS)
             group = next((each for each in groups if corruption in each), [corruption])
             sets, origin = as_sets(group, severity), self.split
             meshes = self.entry.pairs_source if corruption in PAIRS and origin == "test" else None
@@ -156,7 +190,8 @@ class DatasetJobs:
             clean = self._prepare("pairs", meshes, only_test) if meshes else self.clean
             order = orders.Corrupt(clean, self.split, sets, self.damage(seed))
         name = f"corrupt/{self.name}/{self.split}/{set_name(*sets[0])}/{seed}"
-        return self.graph.add(name, order, f"{self.folder}/{origin}/{sets_label(sets)}", self.name)
+        place = f"{self.folder}/{origin}/{sets_label(sets)}"
+        return self.graph.add(name, order, place, self.name, code)
 
     def _released(self, objective: str) -> Stored:
         folder = Path(self.settings.released_weights or "").expanduser()

@@ -4,17 +4,19 @@ from dataclasses import replace
 from itertools import product
 
 from pointshift import machine
-from pointshift.corruptions.names import CLEAN, NAMES, PAIRS, set_name
+from pointshift.corruptions.names import CLEAN, set_name
+from pointshift.corruptions.suites import BUILT_IN
 from pointshift.errors import PointshiftError, require
 from pointshift.evaluation.streams import ACROSS_SETS, Stream
 from pointshift.pipeline import orders
 from pointshift.pipeline.contenders import Contender, Contenders
 from pointshift.pipeline.data import DatasetJobs, as_sets, in_groups, sets_label
-from pointshift.report.manifest import PartPlan, RowPlan, variant_of
+from pointshift.report.manifest import PartPlan, RowName, RowPlan, label_for, variant_of
 from pointshift.report.names import slug
+from pointshift.settings.experiments import Choice
 from pointshift.stored import Stored
 
-SWEEPS = ("sweep", "speed")  # the views that draw the unadapted network as a line
+SWEEPS = ("sweep", "speed", "tuning")  # the views that need the unadapted network beside the rows
 
 
 class ExperimentJobs:
@@ -22,7 +24,9 @@ class ExperimentJobs:
         self.name, self.dataset = name, dataset
         self.graph, self.settings = dataset.graph, dataset.settings
         self.entry = self.settings.experiments[name]
-        self.corruptions = self.entry.corruptions or (*NAMES, CLEAN)
+        own = [c for c, each in self.settings.corruptions.items() if name in each.experiments]
+        usual = (*dataset.suite.corruptions, *own * bool(dataset.suite.corruptions), CLEAN)
+        self.corruptions = self.entry.corruptions or usual
         self.severities = sorted(self.entry.severities or self.settings.severities)
         with self.settings.at("experiments", name):
             self._check()
@@ -31,9 +35,7 @@ class ExperimentJobs:
     def _check(self) -> None:
         entry = self.entry
         for corruption in self.corruptions:
-            require("corruption", corruption, (*NAMES, CLEAN, *PAIRS))
-        if set(self.corruptions) == {CLEAN}:
-            raise PointshiftError("it has no corruption but `clean`. Add one.")
+            require("corruption", corruption, (*BUILT_IN, *self.settings.corruptions))
         if len(set(self.corruptions)) < len(self.corruptions):
             raise PointshiftError("it lists a corruption twice. Remove one.")
         for view, setting, given in (
@@ -51,11 +53,21 @@ class ExperimentJobs:
 
     def _plan(self) -> PartPlan:
         entry, field = self.entry, Contenders(self.name, self.dataset)
-        contenders = field.listed()
+        everyone = field.listed()
+        contenders = [each for each in everyone if not each.lacks]
+        left_out = (
+            f"{label_for(each.call.name, variant_of(each.listed))} needs {each.lacks}"
+            for each in everyone
+            if each.lacks
+        )
+        unfit = tuple(dict.fromkeys(left_out))
         if not contenders and entry.view != "marginals":
-            raise PointshiftError("it has no `methods`. Add one.")
-        for name in (each for pair in entry.differences for each in pair):
-            require("method in `differences`", name, {each.call.name for each in contenders})
+            cause = f"none of its methods can run: {unfit[0]}" if unfit else "it has no `methods`"
+            raise PointshiftError(f"{cause}. Add one.")
+        pairs = tuple(
+            (self._named(first, contenders), self._named(second, contenders))
+            for first, second in entry.differences
+        )
         return PartPlan(
             self.name,
             self.dataset.shown,
@@ -69,27 +81,40 @@ class ExperimentJobs:
             else (),
             swept=next(iter(entry.sweep), None),
             streams=tuple(variant_of(dict(each)) for each in entry.streams),
-            differences=entry.differences,
+            differences=pairs,
+            by_class=entry.by_class,
+            unfit=unfit,
             timing=entry.timing,
             timings=self._timing(contenders) if entry.timing and contenders else None,
             marginals=self._marginals() if entry.view == "marginals" else None,
         )
 
+    def _named(self, choice: Choice, contenders: list[Contender]) -> RowName:
+        require("method in `differences`", choice.method, {each.call.name for each in contenders})
+        name = RowName(self.name, choice.method, choice.options)
+        if not any(name.covers(each.call.name, each.listed) for each in contenders):
+            label = label_for(choice.method, variant_of(choice.options))
+            raise PointshiftError(f"`differences` names {label}, which is no row. List it first.")
+        return name
+
     def _checkpoint(self, who: Contender, seed: int) -> Stored:
         statistics = "source data" in who.method.needs
-        return self.dataset.checkpoint(who.method.objective, seed, who.recipe, statistics)
+        return self.dataset.checkpoint(
+            who.call.objective, seed, who.recipe, statistics, who.backbone
+        )
 
     def _row(self, who: Contender) -> RowPlan:
         checkpoints = {seed: self._checkpoint(who, seed) for seed in self.settings.seeds}
         return RowPlan(
             who.call.name,
             who.listed,
-            who.method.objective,
+            who.call.objective,
             who.recipe[0] if who.recipe else "",
             who.plain,
             who.method.needs,
             {seed: str(each.path) for seed, each in checkpoints.items()},
             {seed: self._runs(who, seed, each) for seed, each in checkpoints.items()},
+            who.backbone if who.call.backbone else "",
         )
 
     def _runs(self, who: Contender, seed: int, checkpoint: Stored) -> tuple[Stored, ...]:
@@ -102,7 +127,7 @@ class ExperimentJobs:
         shards = dataset.entry.shards if who.method.independent and not showcase else 1
         groups = in_groups(self.corruptions, 1 if shards > 1 else settings.corruptions_per_job)
         if stream.stream in ACROSS_SETS:
-            groups = [[each for each in self.corruptions if each != CLEAN]]
+            groups = [[each for each in self.corruptions if each != CLEAN] or [CLEAN]]
 
         runs, variant = [], variant_of(who.listed)
         for severity, group, shard in product(self.severities, groups, range(shards)):
@@ -118,6 +143,7 @@ class ExperimentJobs:
                 replace(stream, shard=shard, shards=shards),
                 showcase,
                 dataset.split,
+                dict(dataset.entry.class_map) if dataset.entry.trained_on else None,
             )
             part = f"shard{shard}" if shards > 1 else ""
             name = (

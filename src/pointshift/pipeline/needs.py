@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pointshift import machine
+from pointshift.network.config import Design
 from pointshift.pipeline import orders
 from pointshift.pipeline.jobs import Job
 from pointshift.settings import folders
@@ -82,6 +83,8 @@ def _bytes(settings: Settings, job: Job) -> float:
         case orders.Corrupt() | orders.ImportArrays():
             return clouds * settings.datasets[job.dataset].points * 12
         case orders.Train(architecture=net) | orders.Convert(architecture=net):
+            if isinstance(net, Design):  # Only torch could tell, and few are larger.
+                return 20e6
             return 4 * 13 * net.width**2 * (net.depth + net.decoder_depth)
         case orders.Evaluate(method=method):
             return clouds * 250 * (21 if method.options.get("record") == "steps" else 1)

@@ -10,7 +10,7 @@ from pointshift.datasets.damage import Damage, Set
 from pointshift.datasets.mirrors import Mirror
 from pointshift.datasets.preparation import Preparation
 from pointshift.evaluation.streams import Stream
-from pointshift.network.config import Architecture
+from pointshift.network.config import Design, Size
 from pointshift.report.manifest import Manifest
 from pointshift.stored import Stored
 from pointshift.training.recipe import Recipe
@@ -62,6 +62,8 @@ class Corrupt(Order):
     split: str
     sets: tuple[Set, ...]
     damage: Damage
+    member: str = ""  # a user's own function, where its module has several
+    module: str = field(default="", compare=False)  # Its code counts, and not its path.
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ class ImportArrays(Order):
 class Train(Order):
     task = stage = "train"
     clean: Stored
-    architecture: Architecture
+    architecture: Size
     recipe: Recipe
     start: Stored | None = None
     # The checkpoint offers these to `adapt`. Runs state their own.
@@ -88,7 +90,7 @@ class Train(Order):
 class Convert(Order):
     task, stage = "convert", "train"
     weights: Stored
-    architecture: Architecture
+    architecture: Size
     objective: str
     clean: Stored | None  # for the classes' names and the source statistics
     classes: tuple[str, ...] = ()
@@ -104,6 +106,8 @@ class Call:
     objective: str
     kind: str = ""  # its class, where the module has several
     module: str = field(default="", compare=False)  # Its code counts, and not its path.
+    backbone: Design | None = None  # None for Point-MAE
+    training_set: Stored | None = None  # for a method that studies it
 
     @property
     def location(self) -> str:
@@ -120,6 +124,7 @@ class Evaluate(Order):
     stream: Stream
     showcase: str | None = None
     split: str = "test"
+    class_map: dict[str, tuple[str, ...]] | None = None  # None on the dataset of the training
 
 
 @dataclass(frozen=True)

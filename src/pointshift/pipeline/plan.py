@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from pointshift.corruptions.names import NAMES
+from pointshift.corruptions.suites import CORRUPTIONS
 from pointshift.errors import PointshiftError, require, unknown
 from pointshift.pipeline import orders, targets
 from pointshift.pipeline.claims import mention_missing_rows, plan_claims
@@ -121,13 +121,15 @@ class Plan:
 
     def _backdrop(self, name: str) -> Backdrop:
         planned = self._experiments(targets.chosen_experiments(self.settings), name)
-        used = [each for each in NAMES if any(each in e.corruptions for e in planned)]
+        known = (*CORRUPTIONS, *self.settings.corruptions)
+        used = [each for each in known if any(each in e.corruptions for e in planned)]
         severity = max((each.severities[-1] for each in planned), default=5)
         trained: dict[str, Stored] = {}
         for row in (row for each in planned for row in each.part.rows):
             trained.setdefault(row.network, row.runs[self.settings.seeds[0]][0])
         dataset = self.dataset(name)
-        return Backdrop(dataset.shown, dataset.gallery(used, severity), tuple(trained.items()))
+        own = () if dataset.entry.trained_on else tuple(trained.items())
+        return Backdrop(dataset.shown, dataset.gallery(used, severity), own)
 
     def _report(
         self,

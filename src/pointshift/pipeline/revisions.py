@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pointshift.adapters.declarations import METHODS
 from pointshift.formats.catalogue import READERS
+from pointshift.network.config import BUILT_IN
 from pointshift.pipeline.code import code_hashes
 from pointshift.pipeline.orders import ORDERS
 
@@ -37,7 +38,10 @@ def manifest_text() -> str:
     """`shipped.json` for the code as it is now."""
     tasks = [f"pointshift.tasks.{task}" for task, order in ORDERS.items() if not order.by_source]
     methods = [method.module for method in METHODS.values()]
-    return json.dumps(code_hashes([*tasks, *methods, *reader_modules()]), indent=0) + "\n"
+    backbones = [each.partition(":")[0] for each in BUILT_IN.values()]
+    return (
+        json.dumps(code_hashes([*tasks, *methods, *backbones, *reader_modules()]), indent=0) + "\n"
+    )
 
 
 @functools.cache

@@ -126,6 +126,11 @@ def _files(settings: Settings, experiments: list[str]) -> Iterator[tuple[str, Pi
             beside = settings.published and (entry.compare or name, dataset) in _published()
             absent = set() if beside else {"published"}
             absent |= {"severity"} if len(entry.severities or settings.severities) < 2 else set()
+            several = len(entry.backbones) > 1 or settings.backbones
+            absent |= set() if several else {"backbones"}
+            asked = ["classes"] * entry.by_class
+            extras = {"tables": asked + ["differences"] * bool(entry.differences), "figures": asked}
             for folder, suffixes in VIEW_FILES[entry.view]._asdict().items():
+                suffixes = (*suffixes, *extras[folder])
                 for suffix in (each for each in suffixes if each not in absent):
                     yield f"{folder}/{file_stem(name, dataset, suffix)}", Piece(name, dataset, True)

@@ -8,6 +8,7 @@ _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasci
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " "}
 _LATEX |= {"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "†": r"\dag{}", "[": "{[}", "]": "{]}"}
 _LATEX |= {each: f"\\{each}" for each in "&%$#_{}"}
+FORMULAS = ("=", "+", "-", "@", "\t", "\r")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?( ± [\d.]+| \[[-+\d., ]+\])?")
 
 
@@ -27,7 +28,7 @@ def as_csv(frame: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
 
     def cell(value: object) -> object:
-        risky = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+        risky = isinstance(value, str) and value.startswith(FORMULAS)
         return f"'{value}" if risky and not _NUMBER.fullmatch(str(value)) else value
 
     # As objects, so that whole numbers stay whole beside a blank.

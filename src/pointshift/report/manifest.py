@@ -1,10 +1,13 @@
 """What a report is to show, and the runs that it is made from. The planner writes this."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from pointshift.corruptions.suites import USUAL
 from pointshift.datasets.damage import Damage
+from pointshift.network.config import POINT_MAE
 from pointshift.stored import Stored
 
 
@@ -16,6 +19,13 @@ def variant_of(listed: dict[str, Any]) -> str:
     return ";".join(f"{key}={text[key]}" for key in sorted(text))
 
 
+def label_for(method: str, variant: str, without: Sequence[str] = ()) -> str:
+    options = [
+        each for each in variant.split(";") if each and each.partition("=")[0] not in without
+    ]
+    return f"{method} ({', '.join(options)})" if options else method
+
+
 @dataclass(frozen=True)
 class DatasetPlan:
     name: str
@@ -23,6 +33,7 @@ class DatasetPlan:
     split: str
     regenerated: bool = False
     damage: Damage | None = None  # None for given arrays
+    suite: str = USUAL
 
     @property
     def heading(self) -> str:
@@ -41,6 +52,7 @@ class RowPlan:
     needs: tuple[str, ...] = ()
     checkpoints: dict[int, str] = field(default_factory=dict)  # by seed
     runs: dict[int, tuple[Stored, ...]] = field(default_factory=dict)  # by seed
+    backbone: str = ""  # empty for Point-MAE
 
     @property
     def variant(self) -> str:
@@ -48,7 +60,19 @@ class RowPlan:
 
     @property
     def network(self) -> str:
-        return f"{self.objective}-{self.recipe}" if self.recipe else self.objective
+        return "-".join(filter(None, (self.backbone or self.objective, self.recipe)))
+
+
+@dataclass(frozen=True)
+class RowName:
+    experiment: str
+    method: str
+    listed: dict[str, Any]
+
+    def covers(self, method: str, listed: dict[str, Any]) -> bool:
+        """Whether it names that row, which may list more."""
+        full = {"backbone": POINT_MAE} | listed
+        return method == self.method and all(full.get(k) == v for k, v in self.listed.items())
 
 
 @dataclass(frozen=True)
@@ -65,7 +89,9 @@ class PartPlan:
     baselines: tuple[RowPlan, ...] = ()  # the unadapted networks, where no row has them
     swept: str | None = None
     streams: tuple[str, ...] = ()  # as variants
-    differences: tuple[tuple[str, str], ...] = ()
+    differences: tuple[tuple[RowName, RowName], ...] = ()
+    by_class: bool = False
+    unfit: tuple[str, ...] = ()  # why each row that is left out cannot run
     timing: str | None = None
     timings: Stored | None = None
     marginals: Stored | None = None
@@ -78,13 +104,6 @@ class Backdrop:
     dataset: DatasetPlan
     gallery: Stored | None = None
     trained: tuple[tuple[str, Stored], ...] = ()  # each network, and a run that has its card
-
-
-@dataclass(frozen=True)
-class RowName:
-    experiment: str
-    method: str
-    listed: dict[str, Any]
 
 
 @dataclass(frozen=True)

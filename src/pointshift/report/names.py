@@ -28,9 +28,10 @@ VIEW_FILES = {
     "steps": Files(),
     "scale": Files(),
     "streams": Files(figures=()),
+    "tuning": Files(figures=()),
     "reconstructions": Files(tables=()),
     "marginals": Files((), ("mean", "features", "network")),
-    "leaderboard": Files(("", "corruptions", "published"), ("", "severity")),
+    "leaderboard": Files(("", "corruptions", "backbones", "published"), ("", "severity")),
 }
 
 

@@ -19,6 +19,8 @@ from pointshift.report.tables import Table
 from pointshift.report.views import (
     accuracy,
     background,
+    classes,
+    differences,
     episodes,
     leaderboard,
     marginals,
@@ -34,6 +36,7 @@ VIEWS: dict[str, Callable[[Part], list[Block]]] = {
         sweeps.sweep,
         sweeps.speed,
         sweeps.streams,
+        sweeps.tuning,
         episodes.steps,
         episodes.reconstructions,
         marginals.marginals,
@@ -113,6 +116,7 @@ def _experiments(manifest: Manifest, parts: list[Part]) -> list[Section]:
         empty = Section(plan.experiment, plan.title or plan.experiment, plan.paper)
         section = sections.setdefault(plan.experiment, empty)
         section.blocks += VIEWS[plan.view](part)
+        section.blocks += differences.differences(part) + classes.by_class(part)
         section.blocks += published.comparison(part) if manifest.published else []
     return list(sections.values())
 

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from pathlib import Path
 
-from pointshift.corruptions.names import CLEAN, NAMES, PAIRS
+from pointshift.corruptions.names import CLEAN, PAIRS
+from pointshift.corruptions.suites import SUITES
 from pointshift.report.rows import Part, Row
 
 _ON: dict[object, str] = {True: "on", False: "off"}
@@ -12,7 +12,7 @@ _ON: dict[object, str] = {True: "on", False: "off"}
 
 def protocol(part: Part) -> list[str]:
     facts: dict[str, Callable[[Row], object]] = {
-        "Checkpoint": lambda row: ", ".join(Path(p).stem for p in row.plan.checkpoints.values()),
+        "Checkpoint": lambda row: row.plan.network,
         "Batch size": lambda row: row.abouts[0]["options"].get("batch_size", "one cloud"),
         "Views": lambda row: row.abouts[0]["options"].get("views"),
         "Reset": lambda row: row.abouts[0]["reset"],
@@ -28,14 +28,24 @@ def protocol(part: Part) -> list[str]:
     ]
     first = part.rows[0]
     used = [each for each in first.corruptions if each != CLEAN]
-    scope = f"Severity {first.severities[-1]}. "
-    if len(used) < len(NAMES) and not set(used) <= set(PAIRS):
-        scope += f"Only {len(used)} of the 15 corruptions: {', '.join(used)}. "
+    suite = SUITES[part.plan.dataset.suite].corruptions
+    scope = f"Severity {first.severities[-1]}. " if used else "The clouds are scored as they are. "
+    if used and set(used) < set(suite):
+        scope += f"Only {len(used)} of the {len(suite)} corruptions: {', '.join(used)}. "
+    elif set(used) not in (set(), set(suite)) and not set(used) <= set(PAIRS):
+        scope += f"The mean is over {', '.join(used)}. "
+    if matches := first.abouts[0].get("matches"):
+        scope += (
+            f"The network was trained on other data, and has {sum(map(bool, matches))} of these "
+            f"{len(matches)} classes; clouds of the others are left out. Accuracy lets it answer "
+            "with any class of its own. "
+        )
     if (seeds := len(first.by_seed())) > 1:
         scope += f"Mean ± standard deviation over {seeds} seeds. "
     if part.plan.dataset.regenerated:
         scope += "These corrupted sets were generated here, and are not the papers' own data."
-    return [scope.strip(), *notes]
+    left_out = [f"Left out: {'; '.join(part.plan.unfit)}."] * bool(part.plan.unfit)
+    return [scope.strip(), *notes, *left_out]
 
 
 def timing_note(part: Part) -> str:

@@ -5,9 +5,10 @@ import functools
 import pandas as pd
 
 from pointshift.corruptions.names import CLEAN, NAMES, PAIRS
+from pointshift.report.manifest import label_for
 from pointshift.report.names import GAPS, PUBLISHED
 from pointshift.report.records import WHO
-from pointshift.report.rows import Part, label_for
+from pointshift.report.rows import Part
 from pointshift.report.tables import Cell, Table
 
 SEVERITY = 5

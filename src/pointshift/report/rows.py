@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, cast
@@ -10,13 +10,12 @@ from typing import NamedTuple, cast
 import numpy as np
 from scipy.special import softmax
 
-from pointshift.corruptions.names import CLEAN, NAMES, PAIRS
+from pointshift.corruptions.names import CLEAN
+from pointshift.corruptions.suites import column_of
 from pointshift.evaluation.runs import About, Columns, read_run
-from pointshift.evaluation.scores import Interval, bootstrap, confidence
-from pointshift.report.manifest import PartPlan, RowPlan
+from pointshift.evaluation.scores import Interval, bootstrap, confidence, hits, right_answers
+from pointshift.report.manifest import PartPlan, RowPlan, label_for
 from pointshift.report.names import file_stem
-
-ORDER = (*NAMES, *PAIRS, CLEAN)
 
 
 class Case(NamedTuple):
@@ -31,12 +30,14 @@ def scored(path: Path) -> tuple[About, dict[str, Columns]]:
     about, sets = read_run(path)
     for columns in sets.values():
         logits, labels = columns.pop("logits"), columns["labels"]
-        columns["correct"] = logits.argmax(1) == labels
+        right = right_answers(about.get("matches"), logits.shape[1])
+        columns["answer"], columns["correct"] = logits.argmax(1), hits(logits, labels, right)
+        columns["correct_shared"] = hits(logits, labels, right, shared=True)
         columns["confidence"] = confidence(logits)
         if "step_logits" in columns:
             steps = columns.pop("step_logits")  # (clouds, steps, classes)
-            columns["step_correct"] = steps.argmax(2) == labels[:, None]
-            columns["step_truth"] = softmax(steps, 2)[np.arange(len(labels)), :, labels]
+            columns["step_correct"] = right[labels[:, None], steps.argmax(2)]
+            columns["step_truth"] = (softmax(steps, 2) * right[labels, None]).sum(2)
     return cast(About, about), sets
 
 
@@ -55,16 +56,14 @@ class Row:
             for about, sets in (scored(run.path) for run in runs):
                 abouts.append(about)
                 for name, columns in sets.items():
-                    corruption, _, severity = name.partition("-")
-                    shards[Case(seed, corruption, int(severity or 0))].append(columns)
+                    corruption, severity = (CLEAN, 0) if name == CLEAN else name.rsplit("-", 1)
+                    shards[Case(seed, corruption, int(severity))].append(columns)
         cases = {
             case: {
                 name: np.concatenate([each[name] for each in shards[case]])
                 for name in shards[case][0]
             }
-            for case in sorted(
-                shards, key=lambda c: (c.seed, ORDER.index(c.corruption), c.severity)
-            )
+            for case in sorted(shards, key=lambda c: (c.seed, column_of(c.corruption), *c[1:]))
         }
         return Row(plan, abouts, cases)
 
@@ -78,7 +77,8 @@ class Row:
 
     @property
     def severities(self) -> list[int]:
-        return sorted({case.severity for case in self.cases} - {0})
+        """[0] for real scans, which are scored only as they are."""
+        return sorted({case.severity for case in self.cases} - {0}) or [0]
 
     @property
     def objects(self) -> np.ndarray:
@@ -132,7 +132,8 @@ class Difference(NamedTuple):
 def difference(row: Row, other: Row) -> Difference | None:
     """`row` minus `other`, paired, over the objects and corruptions that both have scored."""
     objects = np.intersect1d(row.objects, other.objects)
-    cases = {case for case in row.cases if case in other.cases and case.severity}
+    cases = {case for case in row.cases if case in other.cases}
+    cases = {case for case in cases if case.severity or row.severities == other.severities == [0]}
     if not (len(objects) and cases):
         return None
     first, second = row.on(objects, cases), other.on(objects, cases)
@@ -174,10 +175,3 @@ class Part:
         assert self.plan.timings
         about, sets = read_run(self.plan.timings.path)
         return about, sets["timings"]
-
-
-def label_for(method: str, variant: str, without: Sequence[str] = ()) -> str:
-    options = [
-        each for each in variant.split(";") if each and each.partition("=")[0] not in without
-    ]
-    return f"{method} ({', '.join(options)})" if options else method

@@ -64,6 +64,7 @@ class Table:
             marked.style.hide().to_latex(column_format=sides, hrules=True).rstrip(),
             r"\end{adjustbox}",
             r"\caption{" + escape.latex(" ".join([f"{self.title}.", *self.notes])) + "}",
+            rf"\label{{tab:{self.name}}}",
             r"\end{table*}",
         ]
         return "\n".join(lines) + "\n"

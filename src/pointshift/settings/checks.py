@@ -1,7 +1,10 @@
 """A misspelt name is an error even where today's experiments would not reach it."""
 
-from pointshift.adapters.catalogue import find_method, resolve_options
+from pointshift.adapters.catalogue import OBJECTIVES, find_method, resolve_options
+from pointshift.corruptions.own import check_name
+from pointshift.corruptions.suites import find_suite
 from pointshift.errors import PointshiftError, require
+from pointshift.network.config import BUILT_IN, POINT_MAE
 from pointshift.report.names import slug
 from pointshift.settings.experiments import STREAM_KEYS
 from pointshift.settings.model import Settings
@@ -28,10 +31,15 @@ def check_names(settings: Settings) -> None:
         for name, given in level.options.items():
             with settings.at(*path, "options", name):
                 resolve_options(name, find_method(name, own), given)
-    for name, entry in settings.methods.items():
-        with settings.at("methods", name, "experiments"):
-            for each in entry.experiments:
-                require("experiment", each, settings.experiments)
+    for kind in ("methods", "backbones", "corruptions"):
+        for name, entry in getattr(settings, kind).items():
+            with settings.at(kind, name, "experiments"):
+                for each in entry.experiments:
+                    require("experiment", each, settings.experiments)
+    for name in settings.corruptions:
+        with settings.at("corruptions", name):
+            check_name(name)
+    _check_backbones(settings)
     for key, chosen in (("run", settings.run), ("add", settings.add)):
         with settings.at(key):
             for name in chosen:
@@ -42,12 +50,37 @@ def check_names(settings: Settings) -> None:
     _check_datasets(settings)
 
 
+def _check_backbones(settings: Settings) -> None:
+    for name, entry in settings.backbones.items():
+        with settings.at("backbones", name):
+            if name in (POINT_MAE, *OBJECTIVES) or (name in BUILT_IN and entry.module != name):
+                raise PointshiftError("that name is built in. Give yours another.")
+            if entry.module == POINT_MAE or entry.training.given().keys() & {"network", "angles"}:
+                raise PointshiftError(
+                    "Point-MAE and its settings belong in `network`, or in an experiment's "
+                    "`recipes`. Move them there."
+                )
+            for method, given in entry.options.items():
+                resolve_options(method, find_method(method, settings.own_methods()), given)
+    for name, experiment in settings.experiments.items():
+        with settings.at("experiments", name, "backbones"):
+            for each in experiment.backbones:
+                settings.backbone(each)
+
+
 def _check_datasets(settings: Settings) -> None:
     if not settings.datasets:
         with settings.at("datasets"):
             raise PointshiftError("names no dataset. Add one, or give a `source`.")
     taken: dict[str, str] = {}
-    for name in settings.datasets:
+    trained = [name for name, each in settings.datasets.items() if not each.trained_on]
+    for name, entry in settings.datasets.items():
+        with settings.at("datasets", name):
+            find_suite(entry.suite)
+            if entry.trained_on:
+                require("dataset with a training of its own", entry.trained_on, trained)
+            elif entry.class_map:
+                raise PointshiftError("it has a `class_map` but no `trained_on`. Add that.")
         # Some file systems do not tell letter cases apart.
         if (other := taken.setdefault(slug(name).casefold(), name)) != name:
             with settings.at("datasets", name):

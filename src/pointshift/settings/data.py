@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from pointshift.corruptions.suites import USUAL
 from pointshift.settings.kinds import (
     Amount,
     Checksum,
@@ -58,4 +59,7 @@ class Dataset(Level):
     showcase: str = "airplane"
     regenerated: bool = False
     shards: Count = 1
+    suite: str = USUAL
+    trained_on: str | None = None
+    class_map: Named[Many[str]] = {}
     released: Named[Many[str]] = {}

@@ -1,10 +1,11 @@
-"""The settings of a user's method, of an experiment, and of a claim about its rows."""
+"""The settings of a user's method or corruption, an experiment, and a claim about its rows."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
+from pointshift.network.config import POINT_MAE
 from pointshift.settings.kinds import (
     Amount,
     Count,
@@ -23,18 +24,25 @@ from pointshift.settings.kinds import (
 from pointshift.settings.networks import Level
 
 STREAM_KEYS = ("stream", "strength")  # They stand among a method's options, and order its clouds.
+NETWORK_KEYS = ("checkpoint", "backbone")  # So do these, which choose its network.
 View = Literal[
     "table", "sweep", "speed", "steps", "reconstructions", "marginals", "leaderboard", "streams",
-    "scale",
+    "scale", "tuning",
 ]  # fmt: skip
 
 
 class OwnMethod(Section):
     module: str
-    objective: Literal["source", "joint", "rotation"] = "source"
+    objective: Literal["source", "joint", "rotation", "skeleton"] = "source"
     options: Options = {}
     needs: Many[str] = ()
     independent: bool = False
+    requires: Literal["logits", "features", "tokens"] = "logits"
+    experiments: Many[str] = ("main", "leaderboard")
+
+
+class OwnCorruption(Section):
+    module: str
     experiments: Many[str] = ("main", "leaderboard")
 
 
@@ -54,12 +62,17 @@ class Choice(Section):
         return dict(self.model_extra or {})
 
 
+class Contestant(Choice):
+    sweep: Named[Some[Any]] = {}  # its own, beside the experiment's
+
+
 class Experiment(Section):
     title: str = ""
     paper: str = ""
     view: View = "table"
     datasets: tuple[str, ...] | None = None
-    methods: Many[Choice] = ()
+    methods: Many[Contestant] = ()
+    backbones: Distinct[str] = (POINT_MAE,)
     sweep: Named[Some[Any]] = {}
     streams: Some[Options] = ({},)
     recipes: Annotated[Mapping[Label, Level], Keyed] = {}
@@ -73,14 +86,8 @@ class Experiment(Section):
     timing: Literal["batch", "single"] | None = None
     compare: str | None = None
     grid: Some[Several] = (32, 128)
-    differences: Many[tuple[str, str]] = ()
-
-    @field_validator("sweep")
-    @classmethod
-    def _one_option(cls, sweep: Mapping[str, Any]) -> Mapping[str, Any]:
-        if len(sweep) > 1:
-            raise ValueError(f"takes one option, and has {', '.join(sweep)}")
-        return sweep
+    differences: Many[tuple[Choice, Choice]] = ()
+    by_class: bool = False
 
 
 class RowName(Choice):

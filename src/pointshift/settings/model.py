@@ -9,9 +9,11 @@ from pydantic import PrivateAttr
 
 from pointshift.adapters.catalogue import declare
 from pointshift.adapters.declarations import Method
+from pointshift.errors import require
+from pointshift.network.config import BUILT_IN, POINT_MAE
 from pointshift.settings import folders
 from pointshift.settings.data import Dataset, Source
-from pointshift.settings.experiments import Claim, Experiment, OwnMethod
+from pointshift.settings.experiments import Claim, Experiment, OwnCorruption, OwnMethod
 from pointshift.settings.kinds import (
     Amount,
     Count,
@@ -28,7 +30,7 @@ from pointshift.settings.kinds import (
     StudyName,
     Whole,
 )
-from pointshift.settings.networks import Level, Setup, setup_for
+from pointshift.settings.networks import Level, OwnBackbone, Setup, setup_for
 from pointshift.settings.places import Places
 from pointshift.training.recipe import Recipe
 
@@ -81,6 +83,8 @@ class Settings(Level):
     sources: Named[Source] = {}
     datasets: Named[Dataset]
     methods: Named[OwnMethod] = {}
+    backbones: Annotated[Mapping[Label, OwnBackbone], Keyed] = {}
+    corruptions: Annotated[Mapping[Label, OwnCorruption], Keyed] = {}
     experiments: Annotated[Mapping[Label, Experiment], Keyed]
     claims: Annotated[Mapping[Label, Claim | None], Keyed] = {}
 
@@ -115,8 +119,14 @@ class Settings(Level):
                     options=dict(entry.options),
                     needs=entry.needs,
                     independent=entry.independent,
+                    requires=entry.requires,
                 )
         return own
+
+    def backbone(self, name: str) -> OwnBackbone | None:
+        """None for Point-MAE, which `network` describes. Others that are built in need no entry."""
+        require("backbone", name, dict.fromkeys([POINT_MAE, *BUILT_IN, *self.backbones]))
+        return None if name == POINT_MAE else self.backbones.get(name) or OwnBackbone(module=name)
 
     def setup(self, objective: str, seed: int, *more: Level, last: Level | None = None) -> Setup:
         """A training's settings. `more` is its dataset, and `last` an experiment's recipe."""

@@ -1,15 +1,17 @@
 """The settings of a network and its training, which several levels may each change."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from pointshift.network.config import Architecture
+from pointshift.network.config import BUILT_IN, Architecture, Design, Size
 from pointshift.settings.kinds import (
     Amount,
     Count,
     Keyed,
+    Many,
     Named,
     Natural,
     Number,
@@ -48,12 +50,12 @@ class Training(Section):
     reconstruction_weight: Amount = Recipe.reconstruction_weight
     embed: Literal["all", "visible"] = "all"
     augment: bool = Recipe.augment
-    angles: tuple[Number, ...] = Field(tuple(Recipe().angles), min_length=2)
+    angles: tuple[Number, ...] = Field(default=tuple(Recipe().angles), min_length=2)
     start: str | None = None
     network: Network = Network()
 
 
-Trained = Literal["all", "source", "joint", "rotation", "reconstruction"]
+Trained = Literal["all", "source", "joint", "rotation", "reconstruction", "skeleton"]
 
 
 class Level(Section):
@@ -64,10 +66,37 @@ class Level(Section):
     options: Named[Options] = {}
 
 
+class OwnBackbone(Section):
+    module: str  # a built-in backbone, or a user's file or module
+    arguments: Options = {}
+    points: Count = Design.points
+    weights: str | None = None
+    level: Literal["logits", "features"] = "features"
+    training: Training = Training()
+    options: Named[Options] = {}
+    experiments: Many[str] = ("main", "leaderboard")
+
+    def design(self, name: str) -> Design:
+        module, _, member = ("", "", "") if self.module in BUILT_IN else self.module.partition(":")
+        return Design(
+            name if module else self.module,
+            points=self.points,
+            arguments=dict(self.arguments),
+            member=member,
+            level=self.level,
+            module=module,
+        )
+
+    def setup(self, name: str, recipe: Recipe) -> "Setup":
+        """`recipe` is that of Point-MAE's source network, which this one's own entry changes."""
+        changes = self.training.given("network", "start", "angles")
+        return Setup(self.design(name), replace(recipe, **changes), self.training.start)
+
+
 class Setup(NamedTuple):
     """One training, with every level applied."""
 
-    architecture: Architecture
+    architecture: Size
     recipe: Recipe
     start: str | None
 

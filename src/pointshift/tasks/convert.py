@@ -2,7 +2,8 @@
 
 from pointshift.datasets.store import CloudSet
 from pointshift.errors import PointshiftError
-from pointshift.network.checkpoint import load, save
+from pointshift.evaluation.classes import check_classes
+from pointshift.network.checkpoint import load_as, save
 from pointshift.pipeline.orders import Convert
 from pointshift.tasks.workplace import Workplace
 from pointshift.training.feed import Feed
@@ -11,7 +12,7 @@ from pointshift.training.loop import finish
 
 def run(order: Convert, place: Workplace) -> None:
     given, weights = order.architecture, order.weights.path
-    model = load(weights, patches=given.patches, heads=given.heads, points=given.points)
+    model = load_as(weights, given)
     clouds = CloudSet(order.clean.path, "train") if order.clean else None
     card, classes = model.card, clouds.classes if clouds else list(order.classes)
     if len(card.classes) != len(classes):
@@ -19,6 +20,7 @@ def run(order: Convert, place: Workplace) -> None:
             f"{weights}: has {len(card.classes)} classes, and its dataset has {len(classes)}. "
             "Check which file has which name."
         )
+    check_classes(card.classes, classes, weights)
     card.classes, card.objective, card.options = classes, order.objective, order.options
     if clouds:
         finish(model, Feed(clouds, given.points))

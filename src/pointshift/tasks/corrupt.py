@@ -2,6 +2,7 @@
 
 import os
 
+from pointshift.corruptions.own import register_corruption
 from pointshift.datasets.corrupted import write_corrupted
 from pointshift.datasets.store import CloudSet
 from pointshift.pipeline.orders import Corrupt
@@ -9,6 +10,8 @@ from pointshift.tasks.workplace import Workplace
 
 
 def run(order: Corrupt, place: Workplace) -> None:
+    for name, _ in order.sets if order.module else ():
+        register_corruption(name, f"{order.module}:{order.member}")
     workers = int(os.environ.get("OMP_NUM_THREADS", 1))  # Snakemake's grant of threads
     clean = CloudSet(order.clean.path, order.split)
     write_corrupted(clean, place.target, order.sets, order.damage, workers)

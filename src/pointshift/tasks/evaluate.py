@@ -2,37 +2,52 @@
 
 import numpy as np
 
-from pointshift.adapters.registry import adapter_class
 from pointshift.datasets.store import CloudSet
 from pointshift.errors import PointshiftError
-from pointshift.evaluation.loop import describe, evaluate
+from pointshift.evaluation.classes import check_classes, matched
+from pointshift.evaluation.loop import describe, episodes_of, evaluate
 from pointshift.evaluation.runs import write_run
 from pointshift.evaluation.streams import showcase
+from pointshift.network.backbone import Backbone
 from pointshift.network.checkpoint import load
-from pointshift.network.config import Card
+from pointshift.network.config import POINT_MAE
 from pointshift.network.snapshots import Snapshots
 from pointshift.pipeline.orders import Evaluate
+from pointshift.tasks.adapters import adapter_for
 from pointshift.tasks.workplace import Workplace
 
 
 def run(order: Evaluate, place: Workplace) -> None:
-    method, stream, model = order.method, order.stream, load(order.checkpoint.path)
+    method, stream = order.method, order.stream
+    model = load(order.checkpoint.path, backbone=method.backbone)
     sets = [CloudSet(file.path, name) for file, name in zip(order.clouds, order.sets, strict=True)]
-    _check_pins(order, model.card, sets)
-    options = method.options | {"seed": stream.seed, "device": place.device}
-    adapter = adapter_class(method.location)(model, options)
-    episodes = stream.episodes([each.labels for each in sets])
+    _check_pins(order, model, sets)
+    known, matches = model.card.classes, None
+    if order.class_map is not None:
+        matches = matched(known, sets[0].classes, order.class_map, sets[0].path)
+    for each in sets:
+        check_classes(sets[0].classes if matches else known, each.classes, each.path)
+    adapter = adapter_for(method, model, stream.seed, place.device)
+    episodes = episodes_of(stream, sets, matches)
     if name := order.showcase:
         episodes = [
             np.array([[i, showcase(s.labels, s.classes, name)]]) for i, s in enumerate(sets)
         ]
-    about = describe(adapter, stream, method.name, order.checkpoint.path, order.split, len(sets[0]))
+    about = describe(
+        adapter, stream, method.name, order.checkpoint.path, order.split, sets[0], matches
+    )
     with Snapshots(place.state_file, place.snapshot_seconds).guard() as snapshots:
         write_run(place.target, about, evaluate(adapter, sets, episodes, snapshots, place.name))
 
 
-def _check_pins(order: Evaluate, card: Card, sets: list[CloudSet]) -> None:
+def _check_pins(order: Evaluate, model: Backbone, sets: list[CloudSet]) -> None:
     """A pin may name any file, and the report would show it as the one that it stands for."""
+    card, design = model.card, order.method.backbone
+    held, wanted = (getattr(each, "name", POINT_MAE) for each in (model.architecture, design))
+    if held != wanted:
+        raise PointshiftError(
+            f"{order.checkpoint.path}: holds a {held}, and stands for a {wanted}. Correct the pin."
+        )
     if card.objective not in (None, order.method.objective):
         raise PointshiftError(
             f"{order.checkpoint.path}: was trained with the objective {card.objective}, and stands "

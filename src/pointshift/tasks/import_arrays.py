@@ -1,4 +1,4 @@
-"""Take corrupted sets from arrays in the `modelnet40_c/` layout."""
+"""Take corrupted sets from the arrays that others made."""
 
 from pointshift.datasets.arrays import import_arrays
 from pointshift.datasets.store import CloudSet
@@ -7,5 +7,5 @@ from pointshift.tasks.workplace import Workplace
 
 
 def run(order: ImportArrays, place: Workplace) -> None:
-    classes = CloudSet(order.clean.path, "train").classes if order.clean else list(order.classes)
+    classes = CloudSet(order.clean.path, "test").classes if order.clean else list(order.classes)
     import_arrays(order.arrays.path, place.target, order.sets, classes)

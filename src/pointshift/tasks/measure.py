@@ -3,17 +3,15 @@
 import numpy as np
 import torch
 
-from pointshift.adapters.base import Adapter
-from pointshift.adapters.registry import adapter_class
 from pointshift.datasets.store import CloudSet
 from pointshift.evaluation import timing
 from pointshift.evaluation.loop import device_name
 from pointshift.evaluation.runs import write_run
 from pointshift.network.checkpoint import load
 from pointshift.network.devices import choose_device
-from pointshift.pipeline.orders import Call, Measure
+from pointshift.pipeline.orders import Measure
 from pointshift.progress import track
-from pointshift.stored import Stored
+from pointshift.tasks.adapters import adapter_for
 from pointshift.tasks.workplace import Workplace
 
 ROUNDS = 5
@@ -24,17 +22,16 @@ def run(order: Measure, place: Workplace) -> None:
     clouds = [source[i] for i in range(min(len(source), 128))]
     device = choose_device(place.device)
 
-    def adapter_for(method: Call, checkpoint: Stored) -> Adapter:
-        options = method.options | {"seed": 0, "device": str(device)}
-        return adapter_class(method.location)(load(checkpoint.path), options)
-
     # A CPU's speed drifts, so the methods take turns. On a GPU they would not all fit at once.
     entries = list(zip(order.methods, order.checkpoints, strict=True))
     groups = [entries] if device.type == "cpu" else [[each] for each in entries]
     speeds: list[float] = []
     peaks: list[int] = []
     for group in track(groups, place.name, len(groups)):
-        adapters = [adapter_for(*each) for each in group]
+        adapters = [
+            adapter_for(call, load(file.path, backbone=call.backbone), 0, str(device))
+            for call, file in group
+        ]
         fed = [timing.feeding(each, clouds, order.single) for each in adapters]
         works = {number: work for number, (work, _) in enumerate(fed)}
         taken = timing.interleaved(works, device, ROUNDS, order.seconds / ROUNDS)

@@ -1,7 +1,7 @@
 """Train a checkpoint."""
 
 from pointshift.datasets.store import CloudSet
-from pointshift.network.checkpoint import load, save
+from pointshift.network.checkpoint import load_as, save
 from pointshift.network.snapshots import Snapshots
 from pointshift.pipeline.orders import Train
 from pointshift.tasks.workplace import Workplace
@@ -9,7 +9,7 @@ from pointshift.training.loop import train
 
 
 def run(order: Train, place: Workplace) -> None:
-    start = load(order.start.path, heads=order.architecture.heads) if order.start else None
+    start = load_as(order.start.path, order.architecture) if order.start else None
     with Snapshots(place.state_file, place.snapshot_seconds).guard() as snapshots:
         model = train(
             CloudSet(order.clean.path, "train"),

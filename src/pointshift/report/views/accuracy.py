@@ -28,7 +28,8 @@ def cost_cells(part: Part) -> list[list[Cell]]:
 
 def by_corruption(part: Part, suffix: str = "", costs: bool = False) -> Table:
     used = max((row.corruptions for row in part.rows), key=len)
-    columns: list[str | None] = [*(each for each in used if each != CLEAN), None]
+    columns: list[str | None] = [*(each for each in used if each != CLEAN)]
+    columns += [None] if columns else []
     columns += [CLEAN] if CLEAN in used else []
     extras = cost_cells(part) if costs else [[] for _ in part.rows]
     rows, apart = [], []

@@ -1,10 +1,15 @@
 """Every method under one protocol, with intervals, cost and needs."""
 
+from collections import defaultdict
+
 import numpy as np
 
-from pointshift.corruptions.names import CLEAN
-from pointshift.evaluation.scores import RESAMPLES, bootstrap, calibration_error
+from pointshift.corruptions.names import CLEAN, SEVERITIES
+from pointshift.corruptions.suites import SUITES
+from pointshift.evaluation.scores import RESAMPLES, bootstrap, calibration_error, corruption_errors
+from pointshift.network.config import POINT_MAE
 from pointshift.report.figures import COLOURS, UNADAPTED, Figure, label_points, log_axis, panels
+from pointshift.report.manifest import label_for
 from pointshift.report.protocol import protocol, timing_note
 from pointshift.report.rows import Part, Row, difference
 from pointshift.report.tables import Cell, Table
@@ -15,8 +20,17 @@ from pointshift.report.views.accuracy import (
     by_severity,
     cost_cells,
 )
+from pointshift.report.views.classes import class_mean_cell
 
-COLUMNS = ["method", "accuracy", "95% interval", "gain", "behind the first", CLEAN, "ECE"]
+COLUMNS = ["method", "accuracy", "95% interval", "gain", "behind the first"]
+_SUBSET = "† On a subset of the clouds. Its differences are over those clouds alone."
+_EXPLAINED = {
+    "shared classes": "Over the shared classes, the network may answer only with those that this "
+    "data has, which is easier. A class mean weighs every class the same.",
+    "mCE": "mCE and RmCE are over all five severities, and relative to the published DGCNN's "
+    "errors on the released files: lower is better. On other data they do not compare with "
+    "published ones.",
+}
 _KINDS = (
     (UNADAPTED, "o", "does not adapt"),
     (COLOURS[0], "o", "adapts without gradients"),
@@ -40,6 +54,54 @@ def _needs(row: Row) -> Cell:
     return Cell(", ".join([*row.plan.needs, *special]) or "nothing")
 
 
+def _scores(part: Part, row: Row) -> dict[str, Cell]:
+    """The columns that only some datasets have."""
+    whole, found = not part.is_subset(row), {}
+    if row.severities != [0]:
+        found[CLEAN] = accuracy_cell(row, CLEAN, ranked=whole)
+    if "matches" in row.abouts[0]:
+        shared = float(row.by_object("correct_shared").mean())
+        found["class mean"] = class_mean_cell(row, ranked=whole)
+        found["shared classes"] = Cell(f"{shared:.1f}", shared if whole else None)
+        found["their class mean"] = class_mean_cell(row, "correct_shared", whole)
+    reference, first = SUITES[part.plan.dataset.suite].reference, part.rows[0]
+    if (
+        reference
+        and first.severities == list(SEVERITIES)
+        and set(reference) <= set(first.corruptions)
+    ):
+        errors = ["", ""]
+        if set(reference) <= set(row.corruptions):
+            means = {c: np.mean([row.accuracy(c, s) for s in SEVERITIES]) / 100 for c in reference}
+            errors = [f"{each:.3f}" for each in corruption_errors(means, reference, CLEAN)]
+        found["mCE"], found["RmCE"] = map(Cell, errors)
+    return found
+
+
+def _by_backbone(part: Part) -> list[Table]:
+    """Each method's accuracy and gain, with the backbones side by side."""
+    lines: dict[str, dict[str, Row]] = defaultdict(dict)
+    for row in part.rows:
+        label = label_for(row.plan.method, row.plan.variant, ["backbone"])
+        lines[label + " †" * part.is_subset(row)][row.plan.backbone or POINT_MAE] = row
+    backbones = list(dict.fromkeys(name for each in lines.values() for name in each))
+
+    def pair(row: Row | None) -> list[Cell]:
+        if row is None:
+            return [Cell(""), Cell("")]
+        accuracy = accuracy_cell(row, ranked=not part.is_subset(row))
+        return [accuracy, _difference(row, part.unadapted(row))]
+
+    cells = [
+        [Cell(label), *(cell for name in backbones for cell in pair(rows.get(name)))]
+        for label, rows in lines.items()
+    ]
+    columns = ["method", *(each for name in backbones for each in (name, f"gain on {name}"))]
+    title, notes = f"{part.title}: accuracy (%) by backbone", protocol(part)
+    notes += [_SUBSET] * any(map(part.is_subset, part.rows))
+    return [Table(part.file_name("backbones"), title, columns, cells, notes)] * (len(backbones) > 1)
+
+
 def leaderboard(part: Part) -> list[Block]:
     timed = bool(part.plan.timings)
     costs = cost_cells(part) if timed else [[] for _ in part.rows]
@@ -56,7 +118,7 @@ def leaderboard(part: Part) -> list[Block]:
             Cell(f"[{low:.1f}, {high:.1f}]"),
             _difference(row, part.unadapted(row)),
             _difference(ordered[0][0], row),
-            accuracy_cell(row, CLEAN, ranked=whole),
+            *_scores(part, row).values(),
             _calibration(row),
             *cost,
             _needs(row),
@@ -68,13 +130,20 @@ def leaderboard(part: Part) -> list[Block]:
         *protocol(part),
         *([timing_note(part)] if timed else []),
     ]
-    if any(map(part.is_subset, part.rows)):
-        notes.append("† On a subset of the clouds. Its differences are over those clouds alone.")
-    columns = [*COLUMNS, *(["clouds/s", "peak MB"] * timed), "needs"]
+    extra = list(_scores(part, part.rows[0]))
+    notes += [text for column, text in _EXPLAINED.items() if column in extra]
+    notes += [_SUBSET] * any(map(part.is_subset, part.rows))
+    columns = [*COLUMNS, *extra, "ECE", *(["clouds/s", "peak MB"] * timed), "needs"]
     title = f"{part.title}: leaderboard (%)"
     table = Table(part.file_name(), title, columns, cells, notes, headline=4)
     figures = [_against_speed(part)] if timed else []
-    return [table, *figures, by_corruption(part, "corruptions"), *by_severity(part)]
+    return [
+        table,
+        *_by_backbone(part),
+        *figures,
+        by_corruption(part, "corruptions"),
+        *by_severity(part),
+    ]
 
 
 def _against_speed(part: Part) -> Figure:

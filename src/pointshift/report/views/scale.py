@@ -24,7 +24,7 @@ def scale(part: Part) -> list[Block]:
     plain = [method for method, row in rungs[0].items() if row.plan.plain]
     gains = {
         f"{first} − {second}": [difference(rung[first], rung[second]) for rung in rungs]
-        for first, second in part.plan.differences
+        for first, second in ((a.method, b.method) for a, b in part.plan.differences)
     }
 
     lines = {f"{m}: epochs": [Cell(str(_epochs(rung[m]))) for rung in rungs] for m in plain}

@@ -16,8 +16,9 @@ from pointshift.report.figures import (
     log_axis,
     panels,
 )
+from pointshift.report.manifest import label_for
 from pointshift.report.protocol import protocol, timing_note
-from pointshift.report.rows import Part, Row, difference, label_for
+from pointshift.report.rows import Part, Row, difference
 from pointshift.report.tables import Cell, Table
 from pointshift.report.views.accuracy import Block, accuracy_cell, cost_cells
 
@@ -96,6 +97,28 @@ def sweep(part: Part) -> list[Block]:
         axes.set_xticks(values)
     _finish(axes, part, option)
     return [table, Figure(part.file_name(), f"{title}. {_BARS}", canvas)]
+
+
+def tuning(part: Part) -> list[Block]:
+    """Each method's settings, with the best one marked. It is for the validation split."""
+    rivals = defaultdict(list)
+    for row in part.rows:
+        rivals[row.plan.method, row.plan.network].append(row)
+    cells = [
+        [
+            Cell(row.label),
+            accuracy_cell(row, ranked=False),
+            _gain_cell(part, row),
+            Cell("best" * (row is max(rows, key=Row.accuracy))),
+        ]
+        for rows in rivals.values()
+        for row in rows
+    ]
+    notes = _notes(part)
+    if part.plan.dataset.split == "test":
+        notes.insert(0, "Choose no setting from the test split: run this with split=validation.")
+    title, columns = f"{part.title}: mean accuracy (%) by setting", ["method", "accuracy", "gain"]
+    return [Table(part.file_name(), title, [*columns, "of its method"], cells, notes)]
 
 
 def speed(part: Part) -> list[Block]:

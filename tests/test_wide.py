@@ -1,0 +1,102 @@
+"""The preset `wide` and the baselines, on miniature data, through the workflow."""
+
+import numpy as np
+import pytest
+import torch
+from support import CLASSES, edit_params, jobs_in, run, shard, write_zip
+
+import pointshift as ps
+from pointshift.evaluation.workloads import sample_clouds
+from pointshift.network.building import build
+from pointshift.network.config import Design
+from pointshift.network.recognition import LAYERS
+
+TINY = {"width": 8, "depth": 1, "heads": 1, "embed_width": 8, "head_width": 8, "points": 128}
+
+
+def snakemake(folder, *config):
+    return run("snakemake", "--cores", "all", "--config", "preset=wide", *config, cwd=folder)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    run("pointshift", "init", folder := tmp_path_factory.mktemp("wide"))
+    shards = {"train.h5": shard([0, 1, 2, 3] * 4), "test.h5": shard([0, 1, 2, 3] * 2)}
+    write_zip(folder / "shapes.zip", shards | {"shape_names.txt": "\n".join(CLASSES)})
+    scans = {"labels": [0, 1, 1] * 3, "classes": ["table", "bowl"]}
+    np.savez(folder / "scans.npz", points=sample_clouds(9, 100), **scans)
+    theirs = {ours: name for name, ours in LAYERS["pointnet-plain"].items()}
+    weights = build(Design("pointnet-plain", 4, arguments={"width": 4})).module.state_dict()
+    names = (name.rpartition(".") for name in weights)
+    torch.save({f"{theirs[a]}.{b}": weights[f"{a}.{b}"] for a, _, b in names}, folder / "net.t7")
+    paths = {"modelnet40_hdf5": "shapes.zip", "lidarnet": "scans.npz", "pointnet": "net.t7"}
+    pair = [
+        {"method": "source", "backbone": "pointnet-plain"},
+        {"method": "source", "backbone": "dgcnn"},
+    ]
+    small = {
+        "network": TINY | {"patches": 8, "patch_size": 8},
+        "training": {"source": {"epochs": 1, "min_steps": 0}},
+        "backbones": {"dgcnn": {"arguments": {"width": 4}, "points": 64}},
+        "experiments": {
+            "backbones": {
+                "datasets": ["modelnet-c"],
+                "methods": ["source"],
+                "backbones": ["dgcnn"],
+                "severities": [1, 2, 3, 4, 5],
+            },
+            "real": {
+                "methods": ["source", {"method": "ln-tta"}],
+                "differences": [pair, ["ln-tta", "source"]],
+            },
+        },
+    }
+    edit_params(folder, {"sources": {k: {"path": v} for k, v in paths.items()}})
+    edit_params(folder, {"presets": {"wide": small}})
+    assert jobs_in(snakemake(folder).text)["train"] == 3  # The three datasets share them.
+    return folder
+
+
+def test_real_scans_on_each_backbone(folder):
+    results = folder / "results/wide"
+    rows = ps.results(results).query("experiment == 'real'")
+    assert set(zip(rows.method, rows.variant, rows.corruption, rows.samples, strict=True)) == {
+        ("source", "", "clean", 9),
+        ("ln-tta", "", "clean", 9),
+        ("source", "backbone=pointnet-plain", "clean", 9),
+        ("source", "backbone=dgcnn", "clean", 9),
+    }
+    board = ps.results(results, "real-lidarnet")
+    assert (board["shared classes"] >= board.accuracy).all()
+    classes = ps.results(results, "real-lidarnet-classes").set_index("class")
+    assert classes.objects[:2].tolist() == [3, 6]
+    assert (
+        classes.source["mean of the classes"] == board.set_index("method")["class mean"]["source"]
+    )
+    assert ps.results(results, "real-lidarnet-differences")[["row", "minus"]].values.tolist() == [
+        ["source (backbone=pointnet-plain)", "source (backbone=dgcnn)"],
+        ["ln-tta", "source"],
+    ]
+    assert (results / "figures/real-lidarnet-classes.png").exists()
+    latex = (results / "tables/real-lidarnet-backbones.tex").read_text()
+    assert "ln-tta (backbone=dgcnn) needs Point-MAE's patch tokens" in latex
+    assert r"\label{tab:real-lidarnet-backbones}" in latex and "seed0" not in latex
+
+
+def test_mce_follows_from_the_accuracies(folder):
+    rows = ps.results(folder / "results/wide").query("experiment == 'backbones'")
+    errors = 100 - rows.groupby("corruption").accuracy.mean().drop("clean")
+    # In the alphabet's order.
+    expected = (errors / [29.5, 27.5, 24.8, 20.7, 31.6, 21.5, 9.4]).mean()
+    [found] = ps.results(folder / "results/wide", "backbones-modelnet-c").mCE
+    assert found == pytest.approx(expected, abs=2e-3)
+
+
+def test_a_sweep_of_two_options_with_the_training_set(folder):
+    eata = {"method": "eata", "sweep": {"lr": [0.1, 0.2]}}
+    tuning = {"methods": [eata], "sweep": {"margin": [1]}, "corruptions": ["jitter"]}
+    edit_params(folder, {"experiments": {"tuning": tuning | {"datasets": ["modelnet40"]}}})
+    snakemake(folder, "split=validation", "name=tuned", "run=[tuning]")
+    table = ps.results(folder / "results/tuned", "tuning-modelnet40")
+    assert table.method.tolist() == ["eata (lr=0.1, margin=1)", "eata (lr=0.2, margin=1)"]
+    assert table["of its method"].count() == 1 and set(table.split) == {"validation"}
