@@ -19,7 +19,7 @@ from pointshift.formats.write import write_cloud
 from pointshift.settings.model import Settings
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-WALKS = ("own-scans.md", "own-method.md", "claims.md")
+WALKS = ("own-scans.md", "own-method.md", "claims.md", "backbones.md", "corruptions.md")
 
 
 def blocks(page, kinds):
@@ -63,12 +63,40 @@ def test_own_method(tmp_path):
     _, folder = follow("own-method.md", tmp_path)
     assert "\nflip," in (folder / "results/smoke/tables/main-shapes.csv").read_text()
     assert "validation split" in (folder / "results/tuning/tables/weight-shapes.md").read_text()
+    gains = (folder / "results/smoke/tables/sharper-shapes-differences.md").read_text()
+    assert gains.count("| sharpen") == 2 and "backbone=pointnet-plain" in gains
     with (folder / "examples/flip.py").open("a") as file:
         file.write("EDITED = True\n")
     stale = run("pointshift", "plan", "--preset", "smoke", cwd=folder).stdout
     assert re.findall(r"^evaluate/.*", stale, re.MULTILINE) == [
         "evaluate/shapes/flip/main/uniform-5/0: the code of flip changed"
     ]
+
+
+def test_own_network(tmp_path):
+    _, folder = follow("backbones.md", tmp_path)
+    table = (folder / "results/smoke/tables/main-shapes.md").read_text()
+    assert "| source (backbone=tiny)" in table and "ln-tta (backbone=tiny) needs" in table
+    with (folder / "examples/tiny_net.py").open("a") as file:
+        file.write("EDITED = True\n")
+    stale = run("pointshift", "plan", "--preset", "smoke", cwd=folder).stdout
+    assert re.findall(r"^(\w+)/.*: the code of tiny_net", stale, re.M) == ["train", "evaluate"]
+
+
+def test_own_corruption(tmp_path):
+    printed, folder = follow("corruptions.md", tmp_path)
+    row = ps.results(folder / "results/smoke").query("method == 'source' and corruption == 'fog'")
+    assert row.samples.tolist() == [8] and f"fog,8,{row.accuracy.item()}" in printed[-1]
+
+
+@pytest.mark.parametrize(
+    ("page", "example"),
+    [("backbones", "tiny_net"), ("corruptions", "fog"), ("own-method", "sharpen")],
+)
+def test_a_walk_through_takes_under_30_lines(page, example):
+    [entry] = (t for _, t in blocks(ROOT / f"docs/{page}.md", "yaml") if f"{example}.py" in t)
+    text = entry + (ROOT / f"examples/{example}.py").read_text()
+    assert sum(bool(line.strip()) for line in text.splitlines()) < 30
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +117,7 @@ def test_claims(judged):
 def test_the_examples_in_params(folder):
     text = (ROOT / "params.yaml").read_text()
     pairs = re.findall(r"^#   (.+)\n(\w+): \{\}$", text, re.MULTILINE)
-    assert len(pairs) == text.count("\n#   ") == 5
+    assert len(pairs) == text.count("\n#   ") == 7
     [joint] = (each.relative_to(folder) for each in folder.glob("store/checkpoints/*/joint-*"))
     examples = {
         key: yaml.safe_load(line.replace("0123456789abcdef", joint.stem[-16:]))
@@ -108,7 +136,7 @@ def test_the_examples_in_params(folder):
     brief = {"experiments": {"main": {"methods": ["source", "joint"], "corruptions": ["shear"]}}}
     rerun = {"rerun": examples.pop("rerun")}
     text = jobs(examples | {"presets": {"smoke": brief}})
-    assert jobs_in(text)["train"] == 2 and "train/shapes" not in text
+    assert jobs_in(text)["train"] == 4 and not re.search("train/shapes/(source|joint)", text)
     assert "\nflip-helps,parts,," in (folder / "results/smoke/claims.csv").read_text()
     assert joint.name in (folder / "results/smoke/report.html").read_text()
     assert jobs_in(jobs(rerun | {"pins": None})) == {"train": 1, "evaluate": 1, "report": 1}
