@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 import pointshift as ps
 from pointshift.corruptions import scans, warps
-from pointshift.corruptions.apply import VALUES, pair_for
+from pointshift.corruptions.apply import pair_for
 from pointshift.corruptions.names import NAMES, PAIRS, SCANS
 from pointshift.datasets.generated import generate
 from pointshift.datasets.solids import box, lathe
@@ -33,7 +33,7 @@ def test_warps(shared):
         np.testing.assert_allclose(found, v[name], atol=1e-9)
 
 
-@pytest.mark.parametrize("name", VALUES)
+@pytest.mark.parametrize("name", [each for each in NAMES if each not in SCANS])
 def test_statistics(shared, name):
     """Within four standard errors of the benchmark's generator, which drew 120 clouds."""
     with (shared / "vectors/corruption-statistics.csv").open() as file:

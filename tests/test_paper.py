@@ -107,10 +107,13 @@ def shrink(folder, host, address, surface):
         dataset["training"]["all"]["epochs"] = 1
         dataset.update(sizes=None, surface=surface, shards=1, points=700)
     paper["network"] = {
-        key: value for key, value in asdict(SIZE).items() if key not in ("classes", "turns")
+        key: value
+        for key, value in asdict(SIZE).items()
+        if key not in ("classes", "turns", "spheres")
     }
     paper["training"]["rotation"]["network"]["patches"] = SIZE.patches
-    paper["options"] = {"mate-standard": {"steps": 2, "views": 2}, "ttt-rot": {"views": 2}}
+    paper["options"] = {"smart-pc": {"views": 2}}
+    paper["options"] |= {"mate-standard": {"steps": 2, "views": 2}, "ttt-rot": {"views": 2}}
     paper.update(corruptions_per_job=16, timing={"seconds": 0.01}, device="cpu")
     paper["resources"] = {
         rule: {"threads": 1, "mem_mb": 1000} for rule in ("corrupt", "train", "evaluate")
@@ -133,6 +136,8 @@ def shrink(folder, host, address, surface):
         "leaderboard": ["source", "purge-gate"],
         "streams": ["batch-norm"],
         "restore": ["restore"],
+        "baselines": ["smart-pc"],
+        "tuning": ["source"],
     }.items():
         experiments[name]["methods"] = methods
     rows = ["source", {"method": "tent", "episodic": True}, "t3a"]

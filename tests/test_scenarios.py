@@ -139,7 +139,7 @@ def test_an_upgrade_that_only_rewords_messages_reruns_no_work(folder):
         "datasets/prepare.py": "Add some",
         "datasets/corrupted.py": "split is empty",
         "training/loop.py": "has under two",
-        "adapters/base.py": "an adapter takes",
+        "adapters/intake.py": "an adapter takes",
     }.items():
         text = (package / name).read_text()
         assert words in text

@@ -59,7 +59,8 @@ class Pipeline:
                     "--config is given more than once, and Snakemake keeps only the last. "
                     "Put all the settings after one, or run `pointshift init . --upgrade`."
                 )
-            named = workflow.dag_settings.targets if workflow.dag_settings else ()
+            # Snakemake tells its targets only after it has read the Snakefile.
+            named = [each for each in sys.argv[1:] if each and "=" not in each]
             overrides = targets.with_preset_of(named, yaml_text.typed(config))
             self.settings = load_settings(overrides=overrides)
             self.plan = Plan(self.settings)
