@@ -21,7 +21,7 @@ cache: null             # for downloads; by default ~/.cache/pointshift
 datasets: {}
 
 # Your own methods:
-#   flip: {module: examples/flip.py, options: {weight: 0.5}, experiments: [main, leaderboard]}
+#   flip: {module: examples/flip.py, options: {weight: 0.5}, requires: tokens}
 methods: {}
 
 # Your own networks, with given `weights` or trained here:

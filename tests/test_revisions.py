@@ -27,7 +27,7 @@ def test_a_small_change_of_one_method_is_caught_until_it_is_revised(monkeypatch)
     monkeypatch.setattr(
         ln_tta, "prototypes", lambda model: {k: (m, 1.02 * s) for k, (m, s) in plain(model).items()}
     )
-    assert golden.moved(STORED, golden.measure()) == ["evaluate ln-tta"]
+    assert [each.split()[1] for each in golden.moved(STORED, golden.measure())] == ["ln-tta"] * 2
 
     before = revisions.keyed_code(["pointshift.adapters.ln_tta"])
     monkeypatch.setitem(revisions.REVISIONS, "pointshift.adapters.ln_tta", 99)

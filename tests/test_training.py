@@ -8,8 +8,8 @@ from support import TINY
 import pointshift as ps
 from pointshift.datasets.store import CloudSet
 from pointshift.evaluation.workloads import sample_clouds
+from pointshift.network.building import build
 from pointshift.network.config import Architecture
-from pointshift.network.model import PointMAE
 from pointshift.network.optimiser import AdamW
 from pointshift.training.feed import Feed
 from pointshift.training.loop import take_step, train
@@ -31,7 +31,7 @@ def test_the_loss_falls(clean, objective):
 @pytest.mark.parametrize("objective", OBJECTIVES)
 def test_a_step_at_full_size(objective):
     recipe = Recipe(objective)
-    model = PointMAE(architecture_for(recipe, Architecture(), 40)).train()
+    model = build(architecture_for(recipe, Architecture(), 40)).train()
     optimiser = AdamW(model.named_parameters(), 1e-3)
     terms = take_step(
         model, optimiser, torch.from_numpy(sample_clouds(2, 1024)), torch.arange(2), recipe

@@ -18,7 +18,9 @@ def results(folder: str | Path, table: str = "accuracy") -> pd.DataFrame:
     if not files:
         raise PointshiftError(f"{folder}: has no results. Give a study, such as results/small.")
     require(f"table in {folder}", table, files)
-    return pd.read_csv(files[table], converters=dict.fromkeys(_WORDS, _as_written))
+    texts = dict.fromkeys(_WORDS, str)
+    frame = pd.read_csv(files[table], dtype=texts, keep_default_na=False, na_values=[""])
+    return frame.assign(**{c: frame[c].fillna("").map(_as_written) for c in frame if c in texts})
 
 
 def _as_written(text: str) -> str:
