@@ -11,14 +11,14 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
 import pointshift as ps
-from pointshift.adapters import graphs
 from pointshift.adapters.declarations import METHODS
 from pointshift.errors import Notice
 from pointshift.geometry import operations
 from pointshift.geometry.backends import cuda, plain
+from pointshift.network import graphs
 from pointshift.network.optimiser import AdamW
-from pointshift.training.loop import take_step
 from pointshift.training.recipe import Recipe
+from pointshift.training.steps import take_step
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 INTERPRETED = """

@@ -12,9 +12,10 @@ from pointshift.network.building import build
 from pointshift.network.config import Architecture
 from pointshift.network.optimiser import AdamW
 from pointshift.training.feed import Feed
-from pointshift.training.loop import take_step, train
+from pointshift.training.loop import train
 from pointshift.training.objectives import OBJECTIVES, architecture_for
 from pointshift.training.recipe import Recipe
+from pointshift.training.steps import take_step
 
 QUICK = Recipe(epochs=8, warmup_epochs=1, lr=1e-2, batch_size=14, mask_ratio=0.5, augment=False)
 

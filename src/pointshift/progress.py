@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -21,22 +21,26 @@ def duration(seconds: float) -> str:
 
 class Progress:
     def __init__(self, title: str, total: int | None, done: int = 0) -> None:
-        from tqdm import tqdm  # Adapters import this module, and need no more than torch.
-
         self.title, self.total, self.done = title, total, done
-        self._draw = tqdm.format_meter
         self._first = done
         self._started = self._shown = time.monotonic()
 
-    def advance(self, count: int = 1, note: str = "") -> None:
+    def advance(self, count: int = 1, note: Callable[[], str] = str) -> None:
         self.done += count
         now = time.monotonic()
         if now - self._shown < INTERVAL:
             return
         self._shown = now
+        from tqdm import tqdm  # Only now: adapters import this module, and need only torch.
+
         # A line each time, since jobs share a terminal and a bar that redraws would hide the rest.
-        meter = {"prefix": self.title, "postfix": note, "initial": self._first, "unit_scale": True}
-        say(self._draw(self.done, self.total, now - self._started, **meter))
+        meter = {
+            "prefix": self.title,
+            "postfix": note(),
+            "initial": self._first,
+            "unit_scale": True,
+        }
+        say(tqdm.format_meter(self.done, self.total, now - self._started, **meter))
 
 
 def track(items: Iterable[T], title: str, total: int | None) -> Iterator[T]:

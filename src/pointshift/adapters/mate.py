@@ -8,10 +8,10 @@ embedded once and gathered for each view. That is exact.
 import torch
 from torch import Tensor
 
-from pointshift.adapters.graphs import graphed
 from pointshift.adapters.learning import Learner
 from pointshift.errors import PointshiftError, notice
 from pointshift.geometry.patches import Patches
+from pointshift.network.graphs import graphed
 from pointshift.network.model import draw_masks
 
 

@@ -10,6 +10,10 @@ from pointshift.geometry.patches import Patches
 
 
 class MateOnline(Mate):
+    def setup(self) -> None:
+        super().setup()
+        self.by_cloud = self.options.stride == 1
+
     def classify(self, batch: Patches) -> Tensor:
         count, stride, logits = len(batch.points), self.options.stride, []
         stepping = range(-self.seen % stride, count, stride)

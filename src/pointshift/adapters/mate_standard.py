@@ -10,18 +10,18 @@ from pointshift.geometry.patches import Patches
 
 
 class MateStandard(Mate):
-    episodic = True
+    episodic = by_cloud = True
 
     def classify(self, batch: Patches) -> Tensor:
         return torch.cat([self._episode(batch.rows(i, i + 1)) for i in range(len(batch.points))])
 
     def _episode(self, cloud: Patches) -> Tensor:
-        trace = []
-        with self.seeded(fingerprint(cloud)):
+        trace, seed = [], fingerprint(cloud)
+        with self.seeded(seed):
             for _ in range(self.options.steps):
-                trace += self._trace(cloud)
+                trace += self._trace(cloud, seed)
                 self.step(*cloud, *self.masks())
-            trace += self._trace(cloud)
+            trace += self._trace(cloud, seed)
             if self.options.record == "reconstruction":
                 self._record_reconstruction(cloud)
         if trace:
@@ -32,11 +32,11 @@ class MateStandard(Mate):
         return logits
 
     @torch.no_grad()
-    def _trace(self, cloud: Patches) -> list[tuple[Tensor, Tensor]]:
+    def _trace(self, cloud: Patches, seed: bytes) -> list[tuple[Tensor, Tensor]]:
         if self.options.record != "steps":
             return []
         # The same masks after every step: the curve is smooth, and the steps' own masks untouched.
-        with self.seeded("trace", fingerprint(cloud)):
+        with self.seeded("trace", seed):
             return [(self.predict(cloud)[0], self.loss(cloud, *self.masks()))]
 
     @torch.no_grad()
@@ -53,4 +53,4 @@ class MateStandard(Mate):
 
     def _record(self, **values: Tensor) -> None:
         for name, value in values.items():
-            self.records.setdefault(name, []).append(value.float().cpu())
+            self.records.setdefault(name, []).append(value.float())

@@ -4,14 +4,16 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from pointshift.adapters.graphs import graphed
 from pointshift.adapters.learning import Learner, fingerprint
 from pointshift.errors import PointshiftError
 from pointshift.geometry.patches import Patches
+from pointshift.network.graphs import graphed
 from pointshift.network.rotations import turned, turns_about_up
 
 
 class RotationTraining(Learner):
+    by_cloud = True
+
     def setup(self) -> None:
         model = self.model
         if not model.architecture.turns:

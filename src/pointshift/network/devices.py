@@ -47,13 +47,15 @@ def arithmetic(device: torch.device, precision: str) -> Iterator[None]:
 @contextmanager
 def seeded(device: torch.device, seed: int) -> Iterator[None]:
     """Seed torch for a block, and leave the caller's random state as it was."""
-    generator = torch.default_generator
+    generators = [torch.default_generator]  # Some choices are made on the host, for any device.
     if device.type == "cuda":
         torch.cuda.init()
-        generator = torch.cuda.default_generators[device.index]
-    before = generator.get_state()
-    generator.manual_seed(seed)
+        generators.append(torch.cuda.default_generators[device.index])
+    before = [each.get_state() for each in generators]
+    for generator in generators:
+        generator.manual_seed(seed)
     try:
         yield
     finally:
-        generator.set_state(before)
+        for generator, state in zip(generators, before, strict=True):
+            generator.set_state(state)

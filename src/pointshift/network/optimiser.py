@@ -4,10 +4,10 @@ So they can be reset in place, saved without a pickle and captured in a CUDA gra
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adamw import adamw
 
 Parameters = Iterable[tuple[str, nn.Parameter]]
 Gradients = dict[str, Tensor]
@@ -16,7 +16,8 @@ Gradients = dict[str, Tensor]
 class Optimiser:
     def __init__(self, parameters: Parameters, lr: float) -> None:
         self.parameters = {name: each.requires_grad_(True) for name, each in parameters}
-        self.lr, self.state = lr, dict[str, Tensor]()
+        self.lr: Any = lr  # A captured step reads a changing rate from a tensor.
+        self.state: dict[str, Tensor] = {}
 
     def step(self, loss: Tensor) -> None:
         """One step down the gradient of `loss`."""
@@ -60,22 +61,23 @@ class AdamW(Optimiser):
             names = [name for name in grads if self._decays(name) == decayed]
             if not names:
                 continue
+            # Not through torch.optim, which takes a second to import its compiler.
+            steps = [self.state[f"step.{name}"] for name in names]
+            torch._foreach_add_(steps, 1)
             with torch.no_grad():
-                adamw(
+                torch._fused_adamw_(
                     [self.parameters[name] for name in names],
                     [grads[name].contiguous() for name in names],
                     [self.state[f"mean.{name}"] for name in names],
                     [self.state[f"square.{name}"] for name in names],
                     [],
-                    [self.state[f"step.{name}"] for name in names],
-                    fused=True,
-                    capturable=grads[names[0]].is_cuda,
-                    amsgrad=False,
+                    steps,
+                    lr=self.lr,
                     beta1=0.9,
                     beta2=0.999,
-                    lr=self.lr,
                     weight_decay=self.weight_decay if decayed else 0.0,
                     eps=1e-8,
+                    amsgrad=False,
                     maximize=False,
                 )
 

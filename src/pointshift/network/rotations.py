@@ -1,5 +1,6 @@
 """Turning patches about the up axis, for the rotation task."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,6 +15,12 @@ def turns_about_up(angles: Sequence[float], device: torch.device) -> Tensor:
     """Degrees → (len(angles), 3, 3), for row vectors."""
     matrices = np.stack([turn(1, np.radians(angle)).T for angle in angles])
     return torch.tensor(matrices, dtype=torch.float32, device=device)
+
+
+@functools.cache
+def kept_turns(angles: tuple[float, ...], device: torch.device) -> Tensor:
+    """The same, made once: a captured step cannot copy from the host."""
+    return turns_about_up(angles, device)
 
 
 def turned(patches: Patches, matrices: Tensor) -> Patches:

@@ -48,3 +48,28 @@ class Feed:
             clouds *= rng.uniform(2 / 3, 3 / 2, (len(rows), 1, 3))
             clouds += rng.uniform(-0.2, 0.2, (len(rows), 1, 3))
         return torch.from_numpy(clouds)
+
+
+class DeviceFeed:
+    """A feed's clouds on a device, which then draws the batches by torch's random numbers."""
+
+    def __init__(self, feed: Feed, device: torch.device) -> None:
+        self.pools, self.sizes = (torch.tensor(x).to(device) for x in (feed.pools, feed.sizes))
+        self.count = min(feed.points, feed.pools.shape[1])
+
+    @staticmethod
+    def suits(feed: Feed, device: torch.device) -> bool:
+        if device.type == "cuda":
+            return feed.pools.nbytes < torch.cuda.mem_get_info(device)[0] / 4
+        return device.type != "cpu"
+
+    def batch(self, rows: Tensor, augment: bool = False) -> Tensor:
+        """As `Feed.batch`."""
+        pools, sizes, device = self.pools[rows], self.sizes[rows][:, None], rows.device
+        places = torch.arange(pools.shape[1], device=device)
+        order = (torch.rand(pools.shape[:2], device=device) + 2 * (places >= sizes)).argsort(1)
+        clouds = pools.take_along_dim(order.gather(1, places[: self.count] % sizes)[..., None], 1)
+        if augment:
+            clouds *= clouds.new_empty(len(rows), 1, 3).uniform_(2 / 3, 3 / 2)
+            clouds += clouds.new_empty(len(rows), 1, 3).uniform_(-0.2, 0.2)
+        return clouds

@@ -4,7 +4,6 @@ from dataclasses import asdict, replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from pointshift.datasets.store import CloudSet
 from pointshift.errors import PointshiftError
@@ -12,17 +11,14 @@ from pointshift.geometry.kernels import thin
 from pointshift.network.backbone import Backbone
 from pointshift.network.building import build
 from pointshift.network.config import Card, Size
-from pointshift.network.devices import arithmetic, choose_device, seeded
-from pointshift.network.norms import batch_norms
-from pointshift.network.optimiser import AdamW
+from pointshift.network.devices import choose_device
 from pointshift.network.snapshots import Snapshots, State, prefixed
 from pointshift.progress import Progress
 from pointshift.seeds import generator_for, seed_for
 from pointshift.training.feed import Feed
-from pointshift.training.objectives import OBJECTIVES, architecture_for
+from pointshift.training.objectives import architecture_for
 from pointshift.training.recipe import Recipe
-
-TERMS = ("classification", "reconstruction", "rotation")
+from pointshift.training.steps import TERMS, Steps
 
 
 def train(
@@ -50,35 +46,37 @@ def train(
     model.card = Card(clouds.classes, recipe.objective, training=asdict(recipe))
     model.card.angles = list(recipe.angles) if recipe.objective == "rotation" else []
     model.to(choose_device(device)).train()
-    optimiser = AdamW(model.named_parameters(), recipe.lr, recipe.weight_decay)
+    steps = Steps(model, feed, recipe, batch_size)
 
-    done, losses = torch.zeros((), dtype=torch.int64), torch.zeros(recipe.epochs, len(TERMS))
-    state: State = {"done": done, "losses": losses}
-    state |= prefixed("model", model.state_dict()) | prefixed("optimiser", optimiser.state)
+    done = torch.zeros((), dtype=torch.int64)
+    losses = torch.zeros(recipe.epochs, len(TERMS), device=model.device)
+    state: State = {"done": done, "losses": losses} | prefixed("model", model.state_dict())
+    state |= prefixed("optimiser", steps.update.optimiser.state)
     for name, tensor in (snapshots.load() or {}).items():
         state[name].copy_(tensor)
 
-    progress = Progress(f"training {recipe.objective}", recipe.epochs * per_epoch, int(done))
-    for step in range(int(done), recipe.epochs * per_epoch):
-        epoch, place = divmod(step, per_epoch)
-        order = generator_for("epoch", recipe.seed, epoch).permutation(len(feed))
-        rows = order[place * batch_size : (place + 1) * batch_size]
-        points = feed.batch(rows, generator_for("points", recipe.seed, step), recipe.augment)
-        for norm in batch_norms(model):  # Or a short training would keep the initial statistics.
-            norm.momentum = max(0.1, 1 / (step + 1))
-        optimiser.lr = recipe.rate(step / per_epoch)
-        with seeded(model.device, seed_for("step", recipe.seed, step)):
-            terms = take_step(model, optimiser, points, torch.as_tensor(feed.labels[rows]), recipe)
-        values = torch.tensor([float(terms.get(name, 0)) for name in TERMS])
-        if not values.isfinite().all():
+    def sound() -> State:
+        """Reading a loss waits for the device, so only a log line or a snapshot does."""
+        if not (finite := losses.isfinite().all(1).cpu()).all():
+            epoch = int(finite.int().argmin()) + 1
             raise PointshiftError(
                 f"training {recipe.objective} on {clouds.path}: the loss became NaN in epoch "
-                f"{epoch + 1}. Lower `lr` (now {recipe.lr:g}), or check the clouds' scale."
+                f"{epoch}. Lower `lr` (now {recipe.lr:g}), or check the clouds' scale."
             )
-        losses[epoch] += values / per_epoch
+        return state
+
+    def note() -> str:
+        sound()
+        return f"epoch {step // per_epoch + 1}/{recipe.epochs}, loss {values.sum():.3f}"
+
+    progress = Progress(f"training {recipe.objective}", recipe.epochs * per_epoch, int(done))
+    for step in range(int(done), recipe.epochs * per_epoch):
+        values = steps.take(step)
+        losses[step // per_epoch] += values / per_epoch
         done += 1
-        progress.advance(note=f"epoch {epoch + 1}/{recipe.epochs}, loss {values.sum():.3f}")
-        snapshots.offer(lambda: state)
+        progress.advance(note=note)
+        snapshots.offer(sound)
+    losses = sound()["losses"].cpu()
 
     used = [i for i in range(len(TERMS)) if losses[:, i].any()]
     model.card.history = [{TERMS[i]: float(row[i]) for i in used} for row in losses]
@@ -86,16 +84,6 @@ def train(
     if validation and model.architecture.classes:
         model.card.training["validation_accuracy"] = _accuracy(model, validation)
     return model.cpu()
-
-
-def take_step(
-    model: Backbone, optimiser: AdamW, points: Tensor, labels: Tensor, recipe: Recipe
-) -> dict[str, Tensor]:
-    with arithmetic(model.device, recipe.precision):
-        batch = model.group(points.to(model.device))
-        terms = OBJECTIVES[recipe.objective](model, batch, labels.to(model.device), recipe)
-        optimiser.step(torch.stack(list(terms.values())).sum())
-    return {name: term.detach() for name, term in terms.items()}
 
 
 def finish(model: Backbone, feed: Feed) -> None:

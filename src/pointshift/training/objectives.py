@@ -14,7 +14,7 @@ from pointshift.geometry.patches import Patches
 from pointshift.network.backbone import Backbone
 from pointshift.network.config import Design, Size
 from pointshift.network.model import PointMAE, draw_masks
-from pointshift.network.rotations import turned, turns_about_up
+from pointshift.network.rotations import kept_turns, turned
 from pointshift.network.smart_pc import SmartPC
 from pointshift.training.recipe import Recipe
 
@@ -35,7 +35,7 @@ def joint(model: PointMAE, patches: Patches, labels: Tensor, recipe: Recipe) -> 
 
 def rotation(model: PointMAE, patches: Patches, labels: Tensor, recipe: Recipe) -> Terms:
     which = torch.randint(len(recipe.angles), labels.shape, device=labels.device)
-    copies = turned(patches, turns_about_up(recipe.angles, labels.device)[which])
+    copies = turned(patches, kept_turns(tuple(recipe.angles), labels.device)[which])
     return source(model, patches, labels, recipe) | {
         "rotation": cross_entropy(model.rotation_head(model.features(copies)), which)
     }

@@ -1,6 +1,8 @@
 """Running a step as a CUDA graph, once it has agreed with the plain step."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
@@ -9,19 +11,35 @@ from pointshift.errors import notice
 from pointshift.network.devices import seeded
 
 Step = Callable[..., Tensor]
-TOLERANCE = 0.05  # Atomic additions and bf16 keep even two plain steps from agreeing closely.
+# How far a tensor's change may be from the plain one, as a share of it. Adam turns the rounding of
+# a gradient near 0 into a whole step, so a small tensor can be far off by chance, but not many.
+FOR_MOST, FOR_EACH = 0.02, 0.5
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """An old adapter is a cycle that holds a graph, and freeing a graph ruins a capture."""
+    gc.collect()
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def capture(step: Step, inputs: tuple[Tensor, ...]) -> Step:
-    static = [each.clone() for each in inputs]
-    side = torch.cuda.Stream()
-    side.wait_stream(torch.cuda.current_stream())
+    static, current = [each.clone() for each in inputs], torch.cuda.current_stream()
+    # A graph keeps the workspaces of the stream that it was captured on, so lanes use their own.
+    side = torch.cuda.Stream() if current == torch.cuda.default_stream() else current
+    side.wait_stream(current)
     with torch.cuda.stream(side):  # Libraries make their workspaces on first use.
         for _ in range(3):
             step(*static)
-    torch.cuda.current_stream().wait_stream(side)
+    current.wait_stream(side)
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    with uncollected(), torch.cuda.graph(graph, stream=side):
         output = step(*static)
 
     def replay(*inputs: Tensor) -> Tensor:
@@ -39,8 +57,12 @@ def checked(
     moving: list[Tensor],
     accelerate: Callable[[Step, tuple[Tensor, ...]], Step] = capture,
 ) -> Step:
-    """The accelerated step, if its output and its changes to `moving` are the plain step's."""
+    """The accelerated step, if its outputs and its changes to `moving` are the plain step's.
+
+    Both take two steps: on inputs that the capture never saw, and then on those that it did.
+    """
     device, before = inputs[0].device, [each.clone() for each in moving]
+    others = [each.flatten().roll(1).view(each.shape) for each in inputs]
 
     def put_back() -> None:
         for tensor, value in zip(moving, before, strict=True):
@@ -49,16 +71,16 @@ def checked(
     def effect(candidate: Step) -> list[Tensor]:
         put_back()
         with seeded(device, 0):
-            output = candidate(*inputs).float().flatten()
-        changes = [(now - then).norm() for now, then in zip(moving, before, strict=True)]
-        return [output, torch.stack(changes)] if changes else [output]
+            outputs = torch.stack([candidate(*each).float() for each in (others, inputs)])
+        return [outputs, *((now - then).float() for now, then in zip(moving, before, strict=True))]
 
     expected = effect(step)
+    noise = _gaps(effect(step), expected)  # Atomic additions keep even two plain steps apart.
     try:
         with seeded(device, 0):
             fast = accelerate(step, inputs)
-        pairs = zip(effect(fast), expected, strict=True)
-        if all((found - wanted).norm() <= TOLERANCE * wanted.norm() for found, wanted in pairs):
+        gaps = _gaps(effect(fast), expected) - 3 * noise
+        if gaps[0] <= FOR_MOST and gaps.quantile(0.9) <= FOR_MOST and gaps.max() <= FOR_EACH:
             return fast
         reason = "disagrees with the plain step"
     except RuntimeError as error:
@@ -82,3 +104,8 @@ def graphed(step: Step, moving: list[Tensor]) -> Step:
         return known[shapes](*inputs)
 
     return run
+
+
+def _gaps(found: list[Tensor], wanted: list[Tensor]) -> Tensor:
+    pairs = zip(found, wanted, strict=True)
+    return torch.stack([(a - b).norm() / b.norm().clamp(min=1e-30) for a, b in pairs])
