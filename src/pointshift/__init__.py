@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pointshift.adapters.base import Adapter
+    from pointshift.adapters.raw_scans import prepare
     from pointshift.adapters.registry import adapt, register
+    from pointshift.adapters.saving import resume
     from pointshift.corruptions.apply import corrupt
     from pointshift.corruptions.own import register_corruption
     from pointshift.errors import PointshiftError
@@ -22,10 +24,12 @@ __all__ = [
     "corrupt",
     "evaluate",
     "load",
+    "prepare",
     "read_cloud",
     "register",
     "register_corruption",
     "results",
+    "resume",
     "save",
 ]
 
@@ -37,10 +41,12 @@ _HOMES = {
     "corrupt": "corruptions.apply",
     "evaluate": "evaluation.direct",
     "load": "network.checkpoint",
+    "prepare": "adapters.raw_scans",
     "read_cloud": "formats",
     "register": "adapters.registry",
     "register_corruption": "corruptions.own",
     "results": "report.frames",
+    "resume": "adapters.saving",
     "save": "network.checkpoint",
 }
 

@@ -1,7 +1,9 @@
 """The protocol that every method follows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from importlib import import_module
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,7 +12,10 @@ import torch
 from torch import Tensor, nn
 
 from pointshift.adapters.cautions import Cautions
+from pointshift.adapters.declarations import OWN_CLASSES
+from pointshift.adapters.health import Health, Watch
 from pointshift.adapters.intake import clouds_from
+from pointshift.adapters.limits import Limit
 from pointshift.adapters.training_set import TrainingSet
 from pointshift.adapters.undo import spoilt, undone_on_failure
 from pointshift.errors import PointshiftError
@@ -35,6 +40,8 @@ class Adapter:
     # Whether a call can be undone, which costs a copy of what it changes, and whether its batches
     # are judged. A benchmark chooses its batches and ends at a failure, so it switches this off.
     guarded = True
+    by_cloud = False  # whether it steps on one cloud at a time, which leaves a large GPU idle
+    _method_name = ""  # its name, by which a saved one is made again
     model: Any
     backbone: Any
     _backbone: Any
@@ -48,6 +55,8 @@ class Adapter:
         self.episodic = options.get("episodic", self.episodic)
         with torch.inference_mode(False):
             self._original = copy_of(model).cpu().eval().requires_grad_(False)
+        limited = () if OWN_CLASSES in options else options.get("classes", ())
+        self._class_limit = Limit(limited, as_backbone(self._original).card.classes)
         if training_set is not None:
             with torch.inference_mode(False), torch.enable_grad(), self.seeded("study"):
                 self._renew()
@@ -87,6 +96,7 @@ class Adapter:
             self._backbone.card if self._backbone.architecture.points else None
         )
         self._by_batch = any(norm.training for norm in batch_norms(self.model))
+        self._health_watch = Watch()
 
     def __call__(self, points: Any) -> Tensor:
         """(B, n, 3), or a list of (n, 3) → logits (B, classes), detached, on the CPU.
@@ -94,23 +104,17 @@ class Adapter:
         A call that fails leaves the adapter as it was.
         """
         guard = undone_on_failure(self) if self.guarded else nullcontext()
-        with torch.inference_mode(False), torch.enable_grad(), guard:
-            self.records = {}
-            arrays = clouds_from(points, self._backbone, self.moves_points, self.options.clean)
-            clouds = [torch.from_numpy(each).to(self.device) for each in arrays]
-            spoilt_before = self.guarded and spoilt(self)
-            aside = self._cautions.oversized(clouds) if self._sensitive() else []
-            stream = [i for i in range(len(clouds)) if i not in aside]
-            logits = self._adapted([clouds[i] for i in stream]) if stream else []
-            logits += [self._unadapted([clouds[i]]).to(self.device) for i in aside]
-            result = torch.cat(logits).cpu()[np.argsort(stream + aside)]
-            if not result.isfinite().all() or (self.guarded and spoilt(self) > spoilt_before):
-                raise PointshiftError(
-                    f"{type(self).__name__}: the loss or the logits became NaN within the first "
-                    f"{self.seen} clouds. Lower `lr`, or centre and scale the clouds as in "
-                    "training."
-                )
-        return result
+        with torch.inference_mode(False), guard:
+            return self._begin_call(points)()
+
+    def health(self) -> Health:
+        """How the last clouds' answers compare with those of the unadapted network."""
+        return self._health_watch.health(self.seen, self._unadapted, self._leans_on_stream())
+
+    def save(self, path: str | Path) -> None:
+        """Write all that `pointshift.resume` needs to go on from here."""
+        # By name, so that a change to the file's format makes no run stale.
+        import_module("pointshift.adapters.saving").save_adapter(self, path)
 
     def rescales(self) -> bool:
         """Whether it brings each cloud to the training clouds' size, as its own `prepare` may."""
@@ -137,7 +141,47 @@ class Adapter:
         self.model = copy_of(self._original).to(self.device)
         # Ours stays whole if a method gives the name `backbone` to something else.
         self.backbone = self._backbone = as_backbone(self.model)
-        self._backbone.geometry = self.options.geometry
+        self._backbone.geometry, self._backbone.adapted = self.options.geometry, False
+        if self._class_limit.numbers:
+            self._backbone.register_forward_hook(self._class_limit.hook)
+
+    def _begin_call(self, points: Any) -> Callable[[], Tensor]:
+        """Give the device its work. What this returns waits for the logits, and checks them."""
+        self.records = {}
+        arrays = clouds_from(points, self._backbone, self.moves_points, self.options.clean)
+        on_host = [torch.from_numpy(each) for each in arrays]
+        clouds = [each.to(self.device) for each in on_host]
+        spoilt_before = self.guarded and spoilt(self)
+        aside = self._cautions.oversized(on_host) if self._sensitive() else []
+        stream = [i for i in range(len(clouds)) if i not in aside]
+        with torch.enable_grad():
+            logits = self._adapted([clouds[i] for i in stream]) if stream else []
+        logits += [self._unadapted([on_host[i]]).to(self.device) for i in aside]
+
+        def finish() -> Tensor:
+            result = torch.cat(logits).cpu()[np.argsort(stream + aside)]
+            if not result.isfinite().all() or (self.guarded and spoilt(self) > spoilt_before):
+                raise PointshiftError(
+                    f"{type(self).__name__}: the loss or the logits became NaN within the first "
+                    f"{self.seen} clouds. Lower `lr`, or centre and scale the clouds as in "
+                    "training."
+                )
+            for values in self.records.values():
+                values[:] = [each.cpu() if isinstance(each, Tensor) else each for each in values]
+            self._note_answers([on_host[i] for i in stream], result[stream])
+            return result
+
+        return finish
+
+    def _note_answers(self, clouds: list[Tensor], logits: Tensor) -> None:
+        self._backbone.adapted = True
+        self._health_watch.note(clouds, logits)
+        if self._health_watch.due and self.guarded:
+            self._cautions.of_health(Adapter.health(self))
+
+    def _leans_on_stream(self) -> bool:
+        """Whether it takes the stream's statistics for those of the training mix of classes."""
+        return self.statistics() != "stored statistics"
 
     def _adapted(self, clouds: list[Tensor]) -> list[Tensor]:
         logits = []
@@ -162,11 +206,11 @@ class Adapter:
                 f"{type(self).__name__}: classify gave {shape} for {count} clouds. Return a "
                 f"tensor of logits with the shape ({count}, {classes or 'classes'})."
             )
-        return logits.detach().float()
+        return self._class_limit(logits.detach().float())
 
     def _unadapted(self, clouds: list[Tensor]) -> Tensor:
         plain = as_backbone(self._original)
-        return torch.cat([plain(each[None].cpu()).float() for each in clouds])
+        return self._class_limit(torch.cat([plain(each[None].cpu()).float() for each in clouds]))
 
     def _sensitive(self) -> bool:
         """Whether a cloud's size reaches the network."""

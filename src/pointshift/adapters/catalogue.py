@@ -2,11 +2,11 @@
 
 import math
 import numbers
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.metadata import entry_points
 from typing import Any
 
-from pointshift.adapters.declarations import COMMON_OPTIONS, METHODS, NEEDS, Method
+from pointshift.adapters.declarations import COMMON_OPTIONS, METHODS, NEEDS, OWN_CLASSES, Method
 from pointshift.errors import PointshiftError, require
 from pointshift.network.config import LEVELS
 
@@ -73,12 +73,13 @@ def find_method(name: str, own: Mapping[str, Method] | None = None) -> Method:
 def resolve_options(name: str, method: Method, *layers: Mapping[str, Any]) -> dict[str, Any]:
     """The method's defaults with each layer over them in turn, checked."""
     defaults = COMMON_OPTIONS | method.options
-    options = dict(defaults)
+    options = defaults | ({OWN_CLASSES: True} if "classes" in method.options else {})
     for layer in layers:
         for option, value in layer.items():
             require(f"option of {name}", option, defaults)
             # A user's method may give a name of ours a meaning of its own.
             ours = name in METHODS or option in COMMON_OPTIONS or option == "batch_size"
+            ours &= not (option == "classes" and OWN_CLASSES in options)
             options[option] = _checked(f"{name}'s {option}", option, value, defaults[option], ours)
     return options
 
@@ -101,6 +102,8 @@ def _refusal(what: str, option: str, wanted: str, value: Any) -> PointshiftError
 def _checked(what: str, option: str, value: Any, default: Any, ours: bool) -> Any:
     if option == "device":
         return str(value or "auto")
+    if ours and option == "classes":
+        return _classes(what, value)
     kind = type(default)
     if kind is int and not ours and isinstance(value, float):  # YAML's `weight: 1` may mean 1.0.
         kind = float
@@ -116,3 +119,12 @@ def _checked(what: str, option: str, value: Any, default: Any, ours: bool) -> An
         if option in options.split() and not holds(value):
             raise _refusal(what, option, wanted, value)
     return value
+
+
+def _classes(what: str, value: Any) -> list[str | int]:
+    if isinstance(value, str):
+        return [each.strip() for each in value.split(",")]
+    listed = list(value) if isinstance(value, Iterable) else [] if value is None else [value]
+    if not all(isinstance(e, str | numbers.Integral) and not isinstance(e, bool) for e in listed):
+        raise _refusal(what, "classes", "a list of the classes' names or numbers", value)
+    return [str(each) if isinstance(each, str) else int(each) for each in listed]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from pointshift.adapters.health import COLLAPSING, NARROW, Health, classes_in
 from pointshift.errors import notice
 from pointshift.network.config import Card
 
@@ -52,15 +53,30 @@ class Cautions:
 
     def of_mixture(self, plain: Tensor, adapted: Tensor) -> None:
         """Batch statistics spread a batch over the training classes, whatever it holds."""
-        before, after = plain.argmax(1), adapted.argmax(1).cpu()
+        before, after = plain.argmax(1).numpy(), adapted.argmax(1).cpu().numpy()
         changed = int((before != after).sum())
-        if 3 * changed > len(before) and _classes(after) > 1.5 * _classes(before):
+        if 3 * changed > len(before) and classes_in(after) > 1.5 * classes_in(before):
+            self._said.add(NARROW)
             notice(
                 f"Batch statistics need a mixture of classes, and unadapted, the network finds "
-                f"about {_classes(before):.0f} among the first {len(before)} clouds. They "
+                f"about {classes_in(before):.0f} among the first {len(before)} clouds. They "
                 f"changed {changed} of its answers. If your clouds do come from so few classes, "
                 "those are wrong: shuffle in others, or use source or restore."
             )
+
+    def of_health(self, health: Health) -> None:
+        if not health.warning or not self._first(health.warning):
+            return
+        cause = {
+            NARROW: "The stream may have too few classes for stream statistics",
+            COLLAPSING: "The adapter may be collapsing",
+        }[health.warning]
+        cure = "Give `classes`, or use source" if health.warning == NARROW else "Reset it"
+        notice(
+            f"{cause}: its last {health.recent} answers use about {health.classes:.0f} classes "
+            f"where the unadapted ones use {health.unadapted_classes:.0f}, and "
+            f"{health.moved:.0%} have changed. {cure}, or check with `pointshift compare`."
+        )
 
     def _first(self, topic: str) -> bool:
         first = topic not in self._said
@@ -74,8 +90,3 @@ def of_statistics(norms: Sequence[object]) -> None:
             "This network has no BatchNorm, so this method changes nothing. Use tent, which "
             "adapts any norm layer, or restore."
         )
-
-
-def _classes(answers: Tensor) -> float:
-    """How many equally common classes would have the answers' entropy."""
-    return float(torch.special.entr(answers.bincount() / len(answers)).sum().exp())

@@ -21,9 +21,11 @@ COMMON_OPTIONS = {
     "device": "auto",
     "short_clouds": "keep",
     "clean": False,
+    "classes": [],
     "precision": "tf32",
     "geometry": "auto",
 }
+OWN_CLASSES = "own_classes"  # marks the options of a user's method that has its own `classes`
 PLAIN = "pointshift.adapters.plain"
 
 _BATCH = {"batch_size": 32}

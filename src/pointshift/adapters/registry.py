@@ -42,7 +42,9 @@ def adapt(
         )
     chosen = resolve_options(method, declared, backbone.card.options.get(method, {}), options)
     studied = [TrainingSet(*training_set)] if studies else []
-    return adapter_class(declared.module)(model, chosen, *studied)
+    adapter = adapter_class(declared.module)(model, chosen, *studied)
+    adapter._method_name = method
+    return adapter
 
 
 def register(name: str, adapter: type[Adapter] | str | None = None, **declaration: Any) -> Any:

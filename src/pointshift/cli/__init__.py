@@ -11,7 +11,18 @@ import typer
 from typer.core import TyperCommand
 
 import pointshift
-from pointshift.cli import bench, corrupt, evaluate, folder, plan, predict, task, train, verify
+from pointshift.cli import (
+    bench,
+    compare,
+    corrupt,
+    evaluate,
+    folder,
+    plan,
+    predict,
+    task,
+    train,
+    verify,
+)
 from pointshift.cli.process import keep_freed_memory
 from pointshift.errors import PointshiftError, notice, show_notices_plainly
 from pointshift.pipeline.command_line import with_a_flag_for_each_pair
@@ -32,6 +43,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for command in (
     folder.init,
     predict.predict,
+    compare.compare,
     corrupt.corrupt,
     train.train,
     evaluate.evaluate,

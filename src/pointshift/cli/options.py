@@ -17,6 +17,9 @@ class Up(StrEnum):
     x = "x"
     y = "y"
     z = "z"
+    minus_x = "-x"
+    minus_y = "-y"
+    minus_z = "-z"
 
 
 class Format(StrEnum):
@@ -54,6 +57,15 @@ Params = Annotated[Path, typer.Option(help="The settings file.")]
 UpAxis = Annotated[Up, typer.Option(help="The axis that points up in your files.")]
 LayoutUp = Annotated[
     Up | None, typer.Option(help="The up axis. By default z for folders, y for HDF5.")
+]
+ScanUp = Annotated[
+    Up | None, typer.Option(help="The axis that points up. By default as in the training files.")
+]
+Scans = Annotated[list[Path], typer.Argument(help="Clouds, meshes, folders or HDF5 sets.")]
+Normalise = Annotated[bool, typer.Option(help="Centre and scale as in training.")]
+RemoveFloor = Annotated[bool, typer.Option(help="Drop the floor or table under each object.")]
+TrainingSource = Annotated[
+    str | None, typer.Option(help="The checkpoint's dataset, for a method that studies it.")
 ]
 Seed = Annotated[int, typer.Option(help="Seeds every random choice.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]

@@ -40,16 +40,15 @@ def clean(
     count, result = points or len(cloud), cloud.astype(np.float32)
     if len(result) > MOST:
         result = result[generator_for("cleaning").choice(len(result), MOST, replace=False)]
-    distinct = _distinct(result)
-    if len(distinct) >= FEWEST:
+    if len(once := distinct(result)) >= FEWEST:
         if "outliers" in steps:
-            result = _without_outliers(distinct)
+            result = _without_outliers(once)
         if "smooth" in steps or "level" in steps:
             planes = _planes(result, _neighbours(result, PLANE))
             if "smooth" in steps and np.quantile(planes.roughness, 0.25) > NOISY:
                 result = result - PULL * planes.heights[:, None] * planes.normals
             if "level" in steps:
-                result = result @ _levelling(planes)
+                result = result @ levelling(planes)
         if "even" in steps:
             result = _evened(result, count)
     if points is None:
@@ -57,7 +56,7 @@ def clean(
     return (to_sphere(result, radius) if "rescale" in steps else result).astype(np.float32)
 
 
-def _distinct(cloud: np.ndarray) -> np.ndarray:
+def distinct(cloud: np.ndarray) -> np.ndarray:
     rows = np.ascontiguousarray(cloud).view("V12")
     return cloud[np.sort(np.unique(rows, return_index=True)[1])]
 
@@ -88,7 +87,7 @@ def _without_outliers(cloud: np.ndarray) -> np.ndarray:
     return cloud[(gaps <= ISOLATED * spacing) & ~(hovering & (gaps > 1.2 * spacing))]
 
 
-def _levelling(planes: Planes) -> np.ndarray:
+def levelling(planes: Planes) -> np.ndarray:
     """The small turn that lines flat faces up with the axes, if one clearly does.
 
     Made things stand on level faces between upright ones. This is ICP between the normals and the
@@ -114,5 +113,5 @@ def _evened(cloud: np.ndarray, count: int) -> np.ndarray:
     """Fill a short cloud with midpoints of neighbours, so that patches have their trained size."""
     if len(cloud) < 0.95 * count:
         midpoints = (cloud[:, None] + _neighbours(cloud, 5)[:, 1:]) / 2
-        cloud = _distinct(np.concatenate([cloud, midpoints.reshape(-1, 3)]).astype(np.float32))
+        cloud = distinct(np.concatenate([cloud, midpoints.reshape(-1, 3)]).astype(np.float32))
     return kernels.thin(cloud, count, generator_for("cleaning"))

@@ -40,15 +40,19 @@ def in_range(cloud: np.ndarray, name: str) -> np.ndarray:
     return cloud
 
 
-def checked_cloud(points: Any, name: str, at_least: int = 1) -> np.ndarray:
-    """`points` as an (n, 3) array of floats, or an error that says what is wrong with them."""
+def as_floats(points: Any, name: str) -> np.ndarray:
     if hasattr(points, "detach"):
         points = points.detach().cpu().double()
     try:
         cloud = np.asarray(points)
-        cloud = cloud if cloud.dtype == np.float32 else cloud.astype(np.float64, copy=False)
+        return cloud if cloud.dtype == np.float32 else cloud.astype(np.float64, copy=False)
     except (TypeError, ValueError):
         raise PointshiftError(f"{name}: is not an array of numbers. Pass (n, 3) points.") from None
+
+
+def checked_cloud(points: Any, name: str, at_least: int = 1) -> np.ndarray:
+    """`points` as an (n, 3) array of floats, or an error that says what is wrong with them."""
+    cloud = as_floats(points, name)
     if cloud.size == 0:
         raise PointshiftError(f"{name}: is empty. Leave it out, or export it again.")
     if cloud.ndim != 2 or cloud.shape[1] != 3:

@@ -24,6 +24,7 @@ class Backbone(nn.Module):
     orderless = False  # whether the order of a cloud's points makes no difference
     takes_columns = False  # whether a point may have more than x, y and z
     resamples = False  # whether it brings a cloud of any density to its own count of points
+    adapted = False  # whether it is an adapter's copy that has seen clouds
 
     @property
     def device(self) -> torch.device:

@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from pointshift.errors import PointshiftError, check_version
+from pointshift.errors import PointshiftError, check_version, notice
 from pointshift.network.backbone import Backbone
 from pointshift.network.building import build
 from pointshift.network.config import BUILT_IN, Architecture, Card, Design, Size
@@ -17,6 +17,7 @@ from pointshift.network.released import read_released
 from pointshift.network.tensor_files import read_tensors, write_tensors
 
 FORMAT_VERSION = 2  # Version 1 has only Point-MAE, and its card has no `up` or `reach`.
+ADAPTER = "adapter"  # the `format` of a saved adapter
 Maker = Callable[..., nn.Module]
 
 
@@ -26,6 +27,11 @@ def save(model: Backbone, path: str | Path) -> None:
         raise PointshiftError(
             f"{path}: a {type(model).__name__} did not come from `pointshift.load`. Save its "
             "state_dict with torch."
+        )
+    if model.adapted:
+        notice(
+            f"{path}: holds the weights alone, without the method, its optimiser or its place in "
+            "the stream. To keep those too, use `adapter.save` and `pointshift.resume`."
         )
     about = {"size": size_of(model), "card": asdict(model.card)}
     tensors = {name: each.clone() for name, each in model.state_dict().items()}  # Some are tied.
@@ -49,8 +55,19 @@ def load(
     Released files do not store `patches`, `heads` and `points`: they default to 64, 6 and 1024.
     A network of your own needs its class, or its file, as `backbone`.
     """
-    path = Path(path)
-    tensors, header = read(path)
+    return assemble(Path(path), *read(Path(path)), patches, heads, points, backbone)
+
+
+def assemble(
+    path: Path,
+    tensors: Weights,
+    header: dict[str, Any] | None,
+    patches: int | None = None,
+    heads: int | None = None,
+    points: int | None = None,
+    backbone: str | Maker | Design | None = None,
+) -> Any:
+    """The network that was read from `path`."""
     maker, given = backbone if callable(backbone) else None, _design(backbone)
     size: Size
     if header:
@@ -68,7 +85,7 @@ def load(
         model = build(replace(size, points=points or size.points), card, maker=maker)
     except PointshiftError as error:
         raise PointshiftError(f"{path}: {error}") from None
-    _check(path, model.state_dict(), tensors)
+    check_fit(path, model.state_dict(), tensors)
     model.load_state_dict(tensors)
     return model.eval()
 
@@ -84,6 +101,10 @@ def read(path: Path) -> tuple[Weights, dict[str, Any] | None]:
     if header is not None:
         if "version" not in header:
             raise PointshiftError(f"{path}: is not a checkpoint, but unfinished work. Give one.")
+        if header.get("format") == ADAPTER:
+            raise PointshiftError(
+                f"{path}: is a saved adapter, not a checkpoint. Open it with `pointshift.resume`."
+            )
         check_version(path, header["version"], FORMAT_VERSION)
     return tensors, header
 
@@ -139,7 +160,7 @@ def _foreign(
     return found
 
 
-def _check(path: Path, expected: dict[str, Tensor], found: dict[str, Tensor]) -> None:
+def check_fit(path: Path, expected: dict[str, Tensor], found: dict[str, Tensor]) -> None:
     for name in sorted(expected.keys() | found.keys()):
         if name not in found:
             problem = "is missing"

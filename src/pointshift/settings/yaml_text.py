@@ -46,14 +46,18 @@ def read(path: Path) -> tuple[dict[str, Any], yaml.Node]:
     """A file's settings, and its tree, which knows their lines."""
     if not path.is_file():
         raise PointshiftError(f"{path}: no such file. Work in a folder made by `pointshift init`.")
-    encodings = ["utf_8", "utf_16", "cp1252", "latin_1"]
-    text = str(charset_normalizer.from_path(path, threshold=1e9, cp_isolation=encodings).best())
+    text = text_of(path)
     document = parse(text, path)
     if not isinstance(document, dict):
         raise PointshiftError(f"{path}: holds no settings. Start from `pointshift init`'s copy.")
     tree = yaml.compose(text, _Loader)
     assert tree
     return document, tree
+
+
+def text_of(path: Path) -> str:
+    encodings = ["utf_8", "utf_16", "cp1252", "latin_1"]
+    return str(charset_normalizer.from_path(path, threshold=1e9, cp_isolation=encodings).best())
 
 
 def merged(*layers: Any) -> Any:

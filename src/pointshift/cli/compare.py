@@ -1,0 +1,117 @@
+"""pointshift compare"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pointshift.cli import options as o
+from pointshift.errors import PointshiftError
+from pointshift.progress import say
+
+if TYPE_CHECKING:
+    from pointshift.adapters.base import Adapter
+    from pointshift.evaluation.comparison import Outcome
+
+
+def compare(
+    checkpoint: o.Checkpoint,
+    files: o.Scans,
+    labels: Annotated[
+        Path | None,
+        typer.Option(help="A CSV of file and class, for some or all. By default class folders."),
+    ] = None,
+    method: Annotated[
+        list[str] | None,
+        typer.Option("--method", "-m", help="In place of the usual ones. Repeatable."),
+    ] = None,
+    option: o.MethodOptions = None,
+    max_ms: Annotated[
+        float | None, typer.Option(min=0, help="Leave out methods that take longer for a cloud.")
+    ] = None,
+    shuffle: Annotated[
+        bool, typer.Option(help="Or else the scans come as they are listed.")
+    ] = True,
+    up: o.ScanUp = None,
+    normalise: o.Normalise = True,
+    remove_floor: o.RemoveFloor = False,
+    form: o.OutputFormat = None,
+    seed: o.Seed = 0,
+    device: o.Device = "auto",
+    training_set: o.TrainingSource = None,
+    backbone: o.BackboneName = None,
+    patches: o.Patches = None,
+    heads: o.Heads = None,
+    points: o.Points = None,
+    params: o.Params = Path("params.yaml"),
+) -> None:
+    """Try the methods on your own scans, and say which to use."""
+    from pointshift.adapters.catalogue import shared_out
+    from pointshift.settings.yaml_text import assignments
+
+    for name in method or ():
+        o.declared(name, params)
+
+    import numpy as np
+
+    from pointshift.cli.labels import from_folders, from_table
+    from pointshift.cli.output import show
+    from pointshift.cli.scans import Scans, adapter_for
+    from pointshift.evaluation import comparison
+
+    model = o.network(checkpoint, backbone, params, patches=patches, heads=heads, points=points)
+    names = [comparison.UNADAPTED, *(method or comparison.usual_for(model))]
+    chosen = shared_out(names, {"seed": seed, "device": device} | assignments(option or []))
+    adapters = {name: adapter_for(model, name, chosen[name], training_set) for name in chosen}
+    scans, classes = Scans(files, model, up, seed), model.card.classes
+    listed = [each.name for each in scans.listed]
+    known = from_table(labels, listed, classes) if labels else from_folders(listed, files, classes)
+    read = dict(scans.stream("reading", shuffle, normalise=normalise, remove_floor=remove_floor))
+    if not read:
+        raise PointshiftError(f"{files[0]}: has no scan that could be read. Give some.")
+    outcomes = _outcomes(adapters, list(read.values()), max_ms)
+
+    truth = np.array([known.get(place, comparison.UNLABELLED) for place in read])
+    if count := int((truth != comparison.UNLABELLED).sum()):
+        standings, rows = comparison.ranked(outcomes, truth), []
+        for each in standings:
+            gain = (None,) * 3 if each.outcome.method == comparison.UNADAPTED else each.gain
+            scores = dict(zip(("gain", "low", "high"), gain, strict=True))
+            rows.append(_row(each.outcome, {"accuracy": each.accuracy} | scores))
+        closing = comparison.verdict(standings, count)
+    else:
+        rows, closing = [_row(each, {}) for each in outcomes], comparison.signals(outcomes)
+    show(rows, form)
+    say(closing)
+    if scans.failed:
+        raise typer.Exit(2)
+
+
+def _outcomes(
+    adapters: dict[str, "Adapter"], clouds: list[Any], max_ms: float | None
+) -> list["Outcome"]:
+    from pointshift.evaluation.comparison import UNADAPTED, milliseconds, tried
+
+    found = []
+    for name, adapter in adapters.items():
+        limit = float("inf") if max_ms is None or name == UNADAPTED else max_ms
+        try:
+            # The first guess is rough, so only a clear miss is spared the whole stream.
+            if (taken := milliseconds(adapter, clouds)) <= 3 * limit:
+                taken = (outcome := tried(name, adapter, clouds)).milliseconds
+        except PointshiftError as error:
+            if name == UNADAPTED:
+                raise
+            say(f"Left out {name}, which failed: {error}")
+            continue
+        if taken <= limit:
+            found.append(outcome)
+        else:
+            say(f"Left out {name}, which takes {taken:.3g} ms for a cloud.")
+    return found
+
+
+def _row(outcome: "Outcome", scores: dict[str, float | None]) -> dict[str, Any]:
+    figures = scores | {"ms": outcome.milliseconds}
+    rounded = {key: None if each is None else round(each, 1) for key, each in figures.items()}
+    return {"method": outcome.method} | rounded | {"warning": outcome.warning}

@@ -1,0 +1,87 @@
+"""The user's scans, as predict and compare read them. One bad file does not cost the others."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pointshift.adapters.base import Adapter
+from pointshift.adapters.raw_scans import prepare
+from pointshift.adapters.registry import adapt
+from pointshift.cli.options import files_in
+from pointshift.datasets.loose import clouds_in
+from pointshift.datasets.preparation import Preparation
+from pointshift.datasets.sources import clean_set
+from pointshift.datasets.store import CloudSet
+from pointshift.errors import PointshiftError
+from pointshift.evaluation.classes import check_classes
+from pointshift.formats import SUFFIXES, read_cloud
+from pointshift.progress import say, track
+from pointshift.seeds import generator_for
+
+HDF5 = (".h5", ".hdf5")
+
+
+class Scan(NamedTuple):
+    name: str
+    read: Callable[[], np.ndarray]
+    in_hdf5: bool
+
+
+class Scans:
+    def __init__(self, paths: list[Path], model: Any, up: str | None, seed: int) -> None:
+        self.model, self.seed, self.failed = model, seed, False
+        self.listed: list[Scan] = []
+        for path in paths:
+            try:
+                self._list(path)
+            except PointshiftError as error:
+                self._report(error)
+        trained = model.card.up
+        self.axes = [up or ("y" if each.in_hdf5 else trained or "y") for each in self.listed]
+        for axis in sorted(set(self.axes)) if not up else ():
+            why = "as in the training files" if axis == trained else "by default"
+            say(f"Taking {axis} for up, {why}. If another axis is up, give --up.")
+
+    def stream(
+        self, title: str, shuffled: bool = True, **how: bool
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        """Each one's place in `listed`, and its cloud as `prepare` leaves it."""
+        count = len(self.listed)
+        # Files come sorted, often by class, and batch statistics need a mixture.
+        order = generator_for("predict", self.seed).permutation(count) if shuffled else range(count)
+        for place in track(order, title, count):
+            name, read, _ = self.listed[place]
+            try:
+                up = self.axes[place]
+                yield place, prepare(read(), self.model, up=up, seed=self.seed, name=name, **how)
+            except PointshiftError as error:
+                self._report(error)
+
+    def _list(self, path: Path) -> None:
+        for file in files_in(path, SUFFIXES + HDF5):
+            if file.suffix.lower() not in HDF5:
+                self.listed.append(
+                    Scan(str(file), partial(read_cloud, file, seed=self.seed), False)
+                )
+                continue
+            try:
+                self.listed += [Scan(*each, True) for each in clouds_in(file)]
+            except PointshiftError as error:
+                self._report(error)
+
+    def _report(self, error: PointshiftError) -> None:
+        self.failed = True
+        say(f"error: {error}")
+
+
+def adapter_for(model: Any, method: str, options: dict[str, Any], studied: str | None) -> Adapter:
+    """`studied` is the source of the training set."""
+    if not studied:
+        return adapt(model, method, **options)
+    with clean_set(studied, Preparation(up=model.card.up, splits=("train",))) as (path, _):
+        clouds = CloudSet(path, "train")
+        check_classes(model.card.classes, clouds.classes, studied)
+        return adapt(model, method, training_set=(clouds, clouds.labels), **options)

@@ -1,0 +1,72 @@
+"""Finding the floor or table that an object stands on. Clouds have y up."""
+
+import numpy as np
+
+from pointshift.seeds import generator_for
+
+SAMPLE = 4096  # points that the plane is sought among
+TRIES = 512
+LEVEL = np.cos(np.radians(25))  # A hand-held scanner is seldom upright.
+THIN = 0.01  # the least thickness of a floor, as a share of the cloud's width
+SHARE = 0.1  # of the points, at least, are the floor's
+BESIDE = 0.2  # of those, at least, lie beside the object: its own base does not
+
+
+def above_floor(cloud: np.ndarray) -> np.ndarray | None:
+    """Which points (n,) stand above the floor, or None if there is no floor."""
+    rng = generator_for("floor")
+    middle = np.median(cloud, axis=0)
+    sample = cloud[rng.permutation(len(cloud))[:SAMPLE]] - middle
+    width = np.linalg.norm(np.subtract(*np.quantile(sample, [0.98, 0.02], axis=0)))
+    for origin, normal in _level_planes(sample, THIN * width, rng):
+        origin, normal, thickness = _refined(sample, origin, normal, THIN * width)
+        heights = (sample - origin) @ normal
+        on, over = np.abs(heights) <= thickness, heights > thickness
+        # A chair has its legs under the seat, but a scan holds little from under a floor.
+        if (heights < -thickness).sum() < 0.15 * on.sum() and _surrounds(sample[on], sample[over]):
+            return (cloud - middle - origin) @ normal > thickness
+    return None
+
+
+def _level_planes(
+    sample: np.ndarray, thickness: float, rng: np.random.Generator
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """A point and the upward normal of a few planes that hold many points, the fullest first."""
+    lowest = sample[np.argsort(sample[:, 1])[: len(sample) // 5 + 1]]
+    a, b, c = np.concatenate([rng.choice(each, (3, TRIES)) for each in (sample, lowest)], 1)
+    normals = np.cross(b - a, c - a)
+    normals *= np.sign(normals[:, 1:2]) / np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-30)
+    origins, normals = (each[normals[:, 1] > LEVEL] for each in (a, normals))
+    members = np.abs(normals @ sample.T - (origins * normals).sum(1, keepdims=True)) < thickness
+    found = []
+    while len(members) and members.sum(1).max() >= SHARE * len(sample):
+        best = members.sum(1).argmax()
+        found.append((origins[best], normals[best]))
+        members &= ~members[best]
+    return found
+
+
+def _refined(
+    sample: np.ndarray, origin: np.ndarray, normal: np.ndarray, least: float
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The plane fitted to its own points, and how far their noise reaches."""
+    thickness = least
+    for _ in range(4):
+        near = sample[np.abs((sample - origin) @ normal) <= 1.5 * thickness]
+        origin = near.mean(0)
+        normal = np.linalg.eigh((near - origin).T @ (near - origin))[1][:, 0]
+        normal *= np.sign(normal[1])
+        # Three and a half deviations, by a median that the object's feet cannot move.
+        thickness = max(least, 5 * float(np.median(np.abs((near - origin) @ normal))))
+    return origin, normal, thickness
+
+
+def _surrounds(floor: np.ndarray, standing: np.ndarray) -> bool:
+    """Whether enough of the plane lies outside the outline of what stands on it."""
+    if len(standing) < 32:
+        return False
+    angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+    directions = np.stack([np.cos(angles), 0 * angles, np.sin(angles)])
+    outline = np.quantile(standing @ directions, 0.99, axis=0)
+    margin = 0.05 * (outline + np.roll(outline, 8))
+    return bool((floor @ directions > outline + margin).any(1).mean() >= BESIDE)
