@@ -474,7 +474,6 @@ presets:
                   sink, sofa, stairs, stool, table, tent, toilet, tv_stand, vase, wardrobe, xbox]
         sizes: {train: 9843, test: 2468}
         validation: 0
-        shards: 2
         released: {source: [modelnet_src_only.pth], joint: [modelnet_jt.pth]}
         training:
           all: {epochs: 300, lr: 1.0e-3, batch_size: 250}
@@ -490,7 +489,7 @@ presets:
         points: 2048
         surface: poisson
         scan_frame: released
-        shards: 8
+        scans_together: true
         released: {source: [shapenet_src_only.pth], joint: [shapenet_jt.pth]}
         training:
           all: {epochs: 300, lr: 1.0e-3, batch_size: 128}
@@ -512,6 +511,7 @@ presets:
         points: 2048
         surface: poisson
         scan_frame: released
+        scans_together: true
         released:
           source: [scanobject_src_only.pth, scan_object_src_only.pth]
           joint: [scanobject_jt.pth]
@@ -529,18 +529,17 @@ presets:
       joint: {mask_ratio: 0.9, reconstruction_weight: 1}
       rotation: {lr: 1.0e-3, batch_size: 25, network: {patches: 64}}
       reconstruction: {mask_ratio: 0.6}
-    corruptions_per_job: 4
     run: [main, mask-ratio, views, decoder, pairs, stride, steps, reconstructions, layer-norm,
           batch-size, marginals, leaderboard]
     timing: {seconds: 10}
     resources:
       corrupt: {threads: 4, mem_mb: 8000, runtime: 360}  # a Poisson surface takes seconds
       train: {threads: 4, mem_mb: 16000, runtime: 720}
-      evaluate: {threads: 2, mem_mb: 8000, runtime: 360}
+      evaluate: {threads: 2, mem_mb: 8000, runtime: 720, streams: 4}
       measure: {mem_mb: 8000}
       report: {mem_mb: 8000}
     experiments:
-      main: {protocol: {short_clouds: repeat}}
+      main: {protocol: {short_clouds: repeat}, traced_by: steps}
       mask-ratio: {datasets: [modelnet40], protocol: {short_clouds: repeat}}
       views: {datasets: [modelnet40], protocol: {short_clouds: repeat}}
       decoder: {datasets: [modelnet40], protocol: {short_clouds: repeat}}

@@ -136,8 +136,8 @@ def shrink(folder, host, address, surface):
         "leaderboard": ["source", "purge-gate"],
         "streams": ["batch-norm"],
         "restore": ["restore"],
-        "baselines": ["smart-pc"],
-        "tuning": ["source"],
+        "baselines": ["smart-pc", "lame"],
+        "tuning": ["batch-norm"],
     }.items():
         experiments[name]["methods"] = methods
     rows = ["source", {"method": "tent", "episodic": True}, "t3a"]

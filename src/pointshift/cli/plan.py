@@ -56,6 +56,8 @@ def plan(
     for folder, size in needs.disk_bytes(settings, pending).items():
         print(f"Disk: about {size / needs.GB:.2f} GB in {folder}")
     if pending:
+        repeated = ", ".join(f"{n} {kind}" for kind, n in needs.repeated_work(pending).items())
+        print(f"Start-ups: {len(pending)}. Repeated work: {repeated or 'none'}")
         _compute(settings, pending, measure)
     for problem in needs.missing(settings, pending):
         print(f"Missing. {problem}")

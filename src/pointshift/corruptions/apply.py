@@ -1,13 +1,14 @@
 """Corrupting one cloud, by name and severity."""
 
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from pointshift.corruptions import density, modelnet_c, noise, warps
-from pointshift.corruptions.names import CLEAN, NAMES, PAIRS, SCANS, SEVERITIES
+from pointshift.corruptions.names import CLEAN, NAMES, NO_RAY_CASTER, PAIRS, SCANS, SEVERITIES
 from pointshift.corruptions.own import registered
 from pointshift.corruptions.suites import BUILT_IN
 from pointshift.errors import PointshiftError, require
@@ -72,6 +73,8 @@ def corrupt(
             if count < 1:
                 raise PointshiftError("needs a count of 1 or more.")
             if step in SCANS:
+                if not find_spec("embreex"):
+                    raise PointshiftError(NO_RAY_CASTER)
                 from pointshift.corruptions.scans import Scene, scan  # scipy is slow to import
 
                 scene = Scene(mesh or Shape(points), surface, scan_frame)

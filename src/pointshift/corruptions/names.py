@@ -26,3 +26,9 @@ SEVERITIES = (1, 2, 3, 4, 5)
 def set_name(corruption: str, severity: int) -> str:
     """The name of a set within a file."""
     return CLEAN if corruption == CLEAN else f"{corruption}-{severity}"
+
+
+NO_RAY_CASTER = (
+    "occlusion and lidar need embreex, which has no build for Linux on ARM. Run `snakemake --until "
+    "corrupt illustrate` on an x86 machine and copy store/ here, or choose other corruptions."
+)

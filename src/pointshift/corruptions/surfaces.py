@@ -1,5 +1,7 @@
 """Surfaces to scan, for clouds that come with no mesh."""
 
+import functools
+
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -33,6 +35,12 @@ def splats(points: np.ndarray) -> tuple[Shape, float]:
 
 def poisson(points: np.ndarray) -> Shape:
     """MATE's surface: Open3D's default normals, and Poisson reconstruction at depth 9."""
+    return _poisson(np.asarray(points, np.float64).tobytes())
+
+
+@functools.lru_cache(1)  # It takes seconds, and an object's scans come one after another.
+def _poisson(coordinates: bytes) -> Shape:
+    points = np.frombuffer(coordinates).reshape(-1, 3).copy()
     try:
         import open3d
     except (ImportError, OSError) as error:

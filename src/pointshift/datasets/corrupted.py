@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from functools import partial
+from itertools import tee
 from multiprocessing import get_context
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from pointshift.corruptions.apply import corrupt, pair_for
-from pointshift.corruptions.names import PAIRS, set_name
+from pointshift.corruptions.names import PAIRS, SCANS, set_name
 from pointshift.corruptions.own import registered
 from pointshift.datasets import hdf5
 from pointshift.datasets.damage import Damage, Set
@@ -47,14 +49,21 @@ def write_corrupted(
         if workers > 1 and not any(name in registered for name, _ in sets):
             each = stack.enter_context(ProcessPoolExecutor(workers, get_context("spawn"))).map
 
-        def items(corruption: str, severity: int) -> Iterator[Item]:
-            work = partial(corrupt_item, corruption=corruption, severity=severity, damage=damage)
+        def items(group: Sequence[Set]) -> Iterator[list[Item]]:
+            work = partial(_under_each, group, damage)
             for start in range(0, len(clean), PIECE):
                 rows = range(len(clean))[start : start + PIECE]
                 yield from each(work, map(clean.item, rows), rows)
 
+        # The scans of one object are made one after another, so that they share its surface.
+        scans = [pair for pair in sets if pair[0] in SCANS]
+        groups = [[pair] for pair in sets if pair not in scans] + [scans] * bool(scans)
         with hdf5.create(target, "clouds", {"classes": clean.classes, "split": clean.name}) as file:
-            for name, severity in sets:
-                write_set(
-                    file, set_name(name, severity), track(items(name, severity), name, len(clean))
-                )
+            for group in groups:
+                made = track(items(group), " and ".join(name for name, _ in group), len(clean))
+                for place, copy in enumerate(tee(made, len(group))):
+                    write_set(file, set_name(*group[place]), map(itemgetter(place), copy))
+
+
+def _under_each(sets: Sequence[Set], damage: Damage, item: Item, index: int) -> list[Item]:
+    return [corrupt_item(item, index, *each, damage) for each in sets]

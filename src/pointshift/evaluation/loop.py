@@ -14,6 +14,7 @@ from pointshift.adapters.base import Adapter
 from pointshift.datasets.store import CloudSet
 from pointshift.errors import PointshiftError
 from pointshift.evaluation.runs import About, Columns
+from pointshift.evaluation.sheet import Sheet
 from pointshift.evaluation.streams import ACROSS_SETS, Stream
 from pointshift.machine import processor_name
 from pointshift.network.checkpoint import size_of
@@ -30,20 +31,16 @@ def evaluate(
 ) -> dict[str, Columns]:
     """Feed `adapter` each episode's (set, cloud) rows. It never sees a label."""
     adapter.guarded = False
-    snapshots, rows = snapshots or Snapshots(), np.concatenate(episodes)
+    snapshots, sheet = snapshots or Snapshots(), Sheet(sets, episodes)
     saved = snapshots.load() or {}
-    done = int(saved.get("done", 0))
-    columns = {k.removeprefix("column."): v for k, v in saved.items() if k.startswith("column.")}
-    progress, start = Progress(title, len(rows), done), 0
+    done = sheet.take_up(saved)
+    progress, start = Progress(title, len(sheet.rows), done), 0
 
     def state() -> State:
         # An adapter that does not list its state starts its episode again.
         carried = _carried(adapter)
-        return (
-            carried
-            | prefixed("column", columns)
-            | {"done": torch.tensor(done if carried else start), "seen": torch.tensor(adapter.seen)}
-        )
+        seen = {"seen": torch.tensor(adapter.seen)}
+        return carried | sheet.state(done if carried else start) | seen
 
     for episode in episodes:
         stop = start + len(episode)
@@ -53,35 +50,14 @@ def evaluate(
             for name, tensor in _carried(adapter).items():
                 tensor.copy_(saved[name])
         while done < stop:
-            batch = rows[done : min(done + adapter.batch_size, stop)]
-            clouds = [sets[number][index] for number, index in batch]
+            clouds = sheet.clouds(done, min(done + adapter.batch_size, stop))
             began = time.perf_counter()
-            values = {"logits": adapter(clouds)}
-            values["seconds"] = torch.full(
-                (len(batch),), (time.perf_counter() - began) / len(batch)
-            )
-            values |= {name: torch.stack(each) for name, each in adapter.records.items()}
-            for name, value in values.items():
-                if len(value) != len(batch):
-                    raise PointshiftError(
-                        f"{sets[batch[0, 0]].path}: has clouds that were not adapted to, and so "
-                        f"have no {name}. Scale them as in training, or leave out `record`."
-                    )
-                if name not in columns:
-                    columns[name] = value.new_zeros(len(rows), *value.shape[1:])
-                columns[name][done : done + len(batch)] = value
-            done += len(batch)
-            progress.advance(len(batch))
+            sheet.write(done, adapter(clouds), adapter.records, time.perf_counter() - began)
+            done += len(clouds)
+            progress.advance(len(clouds))
             snapshots.offer(state)
         start = stop
-
-    result = {}
-    for number, each in enumerate(sets):
-        mine = rows[:, 0] == number
-        if mine.any():
-            result[each.name] = {name: column.numpy()[mine] for name, column in columns.items()}
-            result[each.name] |= {"index": rows[mine, 1], "labels": each.labels[rows[mine, 1]]}
-    return result
+    return sheet.by_set()
 
 
 def _carried(adapter: Adapter) -> State:

@@ -24,11 +24,10 @@ from pointshift.geometry.frames import to_sphere
 from pointshift.geometry.shapes import sample_surface
 from pointshift.network.building import build
 from pointshift.network.config import Architecture, Design, Size
-from pointshift.network.optimiser import AdamW
 from pointshift.seeds import generator_for
-from pointshift.training.loop import take_step
 from pointshift.training.objectives import architecture_for
 from pointshift.training.recipe import Recipe
+from pointshift.training.steps import Update
 
 BATCH = 32
 GROUPS = ("adapters", "training", "geometry", "corruptions")
@@ -66,9 +65,9 @@ def sample_set(size: Size) -> TrainingSet:
 
 def training_step(size: Size, recipe: Recipe, count: int, device: torch.device) -> Work:
     model = build(architecture_for(recipe, size, size.classes)).to(device).train()
-    optimiser = AdamW(model.named_parameters(), recipe.lr, recipe.weight_decay)
-    points, labels = torch.from_numpy(sample_clouds(count, size.points)), torch.arange(count)
-    return partial(take_step, model, optimiser, points, labels % size.classes, recipe)
+    points = torch.from_numpy(sample_clouds(count, size.points)).to(device)
+    labels = torch.arange(count, device=device) % size.classes
+    return partial(Update(model, recipe).fast, points, labels)
 
 
 def flop(work: Work) -> int:

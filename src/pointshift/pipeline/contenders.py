@@ -109,6 +109,8 @@ class Contenders:
         order = {key: said.pop(key) for key in STREAM_KEYS if key in said}
         options = resolve_options(name, method, said)
         del options["seed"], options["device"]
+        if options["classes"] == [] and "classes" not in method.options:
+            del options["classes"]  # Runs from before that option keep their keys.
         module, _, kind = method.module.partition(":")
         design = wrapped.design(backbone) if wrapped else None
         studied = self.dataset.trainer.clean if TRAINING_SET in method.needs else None

@@ -183,6 +183,7 @@ class DatasetJobs:
             size = self.settings.corruptions_per_job
             shared = ([c for c in s.corruptions if c not in SCANS] for s in SUITES.values())
             groups = (*(group for each in shared for group in in_groups(each, size)), PAIRS)
+            groups += (SCANS,) * self.entry.scans_together
             group = next((each for each in groups if corruption in each), [corruption])
             sets, origin = as_sets(group, severity), self.split
             meshes = self.entry.pairs_source if corruption in PAIRS and origin == "test" else None

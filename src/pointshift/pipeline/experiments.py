@@ -11,6 +11,7 @@ from pointshift.evaluation.streams import ACROSS_SETS, Stream
 from pointshift.pipeline import orders
 from pointshift.pipeline.contenders import Contender, Contenders
 from pointshift.pipeline.data import DatasetJobs, as_sets, in_groups, sets_label
+from pointshift.pipeline.targets import datasets_of
 from pointshift.report.manifest import PartPlan, RowName, RowPlan, label_for, variant_of
 from pointshift.report.names import slug
 from pointshift.settings.experiments import Choice
@@ -54,7 +55,7 @@ class ExperimentJobs:
     def _plan(self) -> PartPlan:
         entry, field = self.entry, Contenders(self.name, self.dataset)
         everyone = field.listed()
-        contenders = [each for each in everyone if not each.lacks]
+        contenders = [self._traced(each) for each in everyone if not each.lacks]
         left_out = (
             f"{label_for(each.call.name, variant_of(each.listed))} needs {each.lacks}"
             for each in everyone
@@ -88,6 +89,17 @@ class ExperimentJobs:
             timings=self._timing(contenders) if entry.timing and contenders else None,
             marginals=self._marginals() if entry.view == "marginals" else None,
         )
+
+    def _traced(self, who: Contender) -> Contender:
+        """A run that records its steps has the same logits, and so can serve both experiments."""
+        if not (other := self.entry.traced_by):
+            return who
+        require("experiment", other, self.settings.experiments)
+        if self.dataset.name in datasets_of(self.settings, other):
+            for call in (each.call for each in Contenders(other, self.dataset).listed()):
+                if replace(call, options=call.options | {"record": "nothing"}) == who.call:
+                    return replace(who, call=call)
+        return who
 
     def _named(self, choice: Choice, contenders: list[Contender]) -> RowName:
         require("method in `differences`", choice.method, {each.call.name for each in contenders})

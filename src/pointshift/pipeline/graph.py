@@ -128,6 +128,7 @@ class Graph:
             mem_mb=asked.mem_mb,
             runtime=asked.runtime,
             gpu_percent=share,
+            streams=asked.streams,
             environment="cuda" if cuda else "poisson" if _builds_meshes(order) else "cpu",
         )
         return self.jobs.setdefault(job.key, placed)

@@ -37,6 +37,7 @@ class Job:
     mem_mb: int = 4000
     runtime: int = 240
     gpu_percent: int = 0
+    streams: int = 1
     environment: str = "cpu"  # in envs/
 
     @property

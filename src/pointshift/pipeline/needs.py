@@ -4,12 +4,16 @@ import shutil
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 from pointshift import machine
+from pointshift.corruptions.names import NO_RAY_CASTER, PAIRS, SCANS
 from pointshift.network.config import Design
 from pointshift.pipeline import orders
 from pointshift.pipeline.jobs import Job
+from pointshift.pipeline.keys import key_of
 from pointshift.settings import folders
 from pointshift.settings.data import Dataset, Source
 from pointshift.settings.model import Settings
@@ -50,6 +54,22 @@ def gradient_steps(order: orders.Evaluate, clouds: int) -> int:
     options = order.method.options
     per_step = options.get("stride", 1) * options.get("batch_size", 1)
     return clouds * options.get("steps", 1) // per_step if "lr" in options else 0
+
+
+def repeated_work(jobs: Sequence[Job]) -> Counter[str]:
+    """What several of `jobs` would each compute, by its kind."""
+    pieces = Counter[tuple[str, str]]()
+    for job in jobs:
+        match job.order:
+            case orders.Evaluate(method=call, showcase=None) as order:
+                plain = replace(call, options=call.options | {"record": "nothing"})
+                for each in zip(order.clouds, order.sets, strict=True):
+                    piece = key_of([order.checkpoint, plain, order.stream, each, order.class_map])
+                    pieces["runs over one corruption", piece] += 1
+            case orders.Corrupt(sets=sets, damage=damage) as order if damage.surface == "poisson":
+                if any(name in SCANS for name, _ in sets):
+                    pieces["sets of Poisson surfaces", key_of([order.clean, order.split])] += 1
+    return Counter(kind for (kind, _), count in pieces.items() for _ in range(count - 1))
 
 
 def downloads(settings: Settings, jobs: Sequence[Job]) -> dict[str, Source]:
@@ -118,6 +138,8 @@ def missing(
             "Open3D, for `surface: poisson`: run `make open3d` in a clone, or install the "
             "`poisson` extra as docs/corruptions.md says, or set the datasets' `surface` to points."
         )
+    if not conda and any(map(_casts_rays, jobs)) and not find_spec("embreex"):
+        problems.append(f"The scan corruptions: {NO_RAY_CASTER}")
     by_disk: dict[int, tuple[Path, int]] = {}
     for path, size in disk_bytes(settings, jobs).items():
         folder = next(each for each in (path.absolute(), *path.absolute().parents) if each.exists())
@@ -130,6 +152,12 @@ def missing(
                 "are free. Make room, or point `cache` at another disk."
             )
     return problems
+
+
+def _casts_rays(job: Job) -> bool:
+    return isinstance(job.order, orders.Corrupt) and any(
+        n in SCANS + PAIRS for n, _ in job.order.sets
+    )
 
 
 def _imports(module: str) -> bool:

@@ -46,7 +46,7 @@ class Dataset(Level):
     title: str | None = None
     corrupted: str | None = None
     pairs_source: str | None = None
-    up: Literal["x", "y", "z"] | None = None
+    up: Literal["x", "y", "z", "-x", "-y", "-z"] | None = None
     normalise: bool | None = None
     classes: tuple[str, ...] | None = None
     files: Mapping[Split, str] | None = None
@@ -56,6 +56,7 @@ class Dataset(Level):
     points: Count = 1024
     surface: Literal["points", "poisson"] = "points"
     scan_frame: Literal["upright", "released"] = "upright"
+    scans_together: bool = False
     showcase: str = "airplane"
     regenerated: bool = False
     shards: Count = 1

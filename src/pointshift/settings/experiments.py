@@ -88,6 +88,7 @@ class Experiment(Section):
     grid: Some[Several] = (32, 128)
     differences: Many[tuple[Choice, Choice]] = ()
     by_class: bool = False
+    traced_by: str | None = None
 
 
 class RowName(Choice):

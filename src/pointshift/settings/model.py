@@ -49,6 +49,7 @@ class Resources(Section):
     mem_mb: Count = 4000
     runtime: Count = 240  # minutes
     gpu_percent: Percent = 0
+    streams: Count = 1
 
 
 class Settings(Level):

@@ -1,9 +1,12 @@
 """Run one method over corrupted sets."""
 
+from functools import partial
+
 import numpy as np
 
 from pointshift.datasets.store import CloudSet
 from pointshift.errors import PointshiftError
+from pointshift.evaluation import lanes
 from pointshift.evaluation.classes import check_classes, matched
 from pointshift.evaluation.loop import describe, episodes_of, evaluate
 from pointshift.evaluation.runs import write_run
@@ -27,8 +30,8 @@ def run(order: Evaluate, place: Workplace) -> None:
         matches = matched(known, sets[0].classes, order.class_map, sets[0].path)
     for each in sets:
         check_classes(sets[0].classes if matches else known, each.classes, each.path)
-    adapter = adapter_for(method, model, stream.seed, place.device)
-    episodes = episodes_of(stream, sets, matches)
+    make = partial(adapter_for, method, model, stream.seed, place.device)
+    adapter, episodes = make(), episodes_of(stream, sets, matches)
     if name := order.showcase:
         episodes = [
             np.array([[i, showcase(s.labels, s.classes, name)]]) for i, s in enumerate(sets)
@@ -37,7 +40,11 @@ def run(order: Evaluate, place: Workplace) -> None:
         adapter, stream, method.name, order.checkpoint.path, order.split, sets[0], matches
     )
     with Snapshots(place.state_file, place.snapshot_seconds).guard() as snapshots:
-        write_run(place.target, about, evaluate(adapter, sets, episodes, snapshots, place.name))
+        if adapter.by_cloud and (count := min(place.streams, len(episodes))) > 1:
+            results = lanes.evaluate(make, count, sets, episodes, snapshots, place.name)
+        else:
+            results = evaluate(adapter, sets, episodes, snapshots, place.name)
+        write_run(place.target, about, results)
 
 
 def _check_pins(order: Evaluate, model: Backbone, sets: list[CloudSet]) -> None:

@@ -52,7 +52,7 @@ def _checked(job: Job, gpu_percent: int) -> None:
 
 def _work(job: Job, target: Path) -> None:
     place = Workplace(
-        target, job.output, job.name, job.device, job.state_file, job.snapshot_seconds
+        target, job.output, job.name, job.device, job.state_file, job.snapshot_seconds, job.streams
     )
     import_module(f"pointshift.tasks.{job.task}").run(job.order, place)
 

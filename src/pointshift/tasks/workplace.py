@@ -12,3 +12,4 @@ class Workplace:
     device: str = "auto"
     state_file: Path | None = None
     snapshot_seconds: float = 180
+    streams: int = 1  # that an evaluation may run side by side
