@@ -42,8 +42,10 @@ generated: .venv/ready
 	scripts/add-open3d .venv
 	touch $@
 
-# Writes the lock from a .venv without Open3D. torch brings its own GPU libraries and Triton.
+# Writes the lock from a .venv without Open3D. torch brings its own GPU libraries and Triton, and
+# embreex has no build for Linux on ARM.
 lock:
 	.venv/bin/pip freeze --exclude-editable | sed -E 's/\+cpu$$//' \
+	    | sed '/^embreex/s/$$/; sys_platform != "linux" or platform_machine != "aarch64"/' \
 	    | grep -viE '^(nvidia|cuda|triton)' > envs/lock.txt
 	echo 'triton; sys_platform == "linux"' >> envs/lock.txt

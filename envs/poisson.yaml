@@ -13,7 +13,7 @@ dependencies:
   - pip:
       - open3d-cpu==0.20.0
       - charset-normalizer==3.5.3
-      - embreex==4.4.0.post1
+      - embreex==4.4.0.post1; sys_platform != "linux" or platform_machine != "aarch64"
       - h5py==3.16.0
       - Jinja2==3.1.6
       - matplotlib==3.11.2

@@ -3,6 +3,7 @@ rerun-triggers: [mtime]   # The key in an output's name decides, and every input
 ignore-incomplete: true   # Outputs are renamed into place, so one that exists is whole.
 keep-incomplete: true     # For the same reason, a failed group keeps its finished outputs.
 nolock: true              # We hold a lock that a killed run cannot leave behind.
+keep-going: true          # One failed job stops only those that need it.
 scheduler: greedy
 
 # Lets --config be repeated and take dotted keys, as it can for pointshift.

@@ -7,7 +7,9 @@ keep-going: true
 retries: 3        # A job that met its time limit carries on from its saved state.
 latency-wait: 60
 slurm-status-command: squeue   # needs no accounting database
-slurm-init-seconds-before-status-checks: 10
+# squeue forgets a job after MinJobAge, and the executor may look only every 180 s. It turns to
+# sacct where MinJobAge is under three times this, so a lower value can wait for ever.
+slurm-init-seconds-before-status-checks: 70
 resources:
   gpu_percent: 1000000   # Slurm hands out the GPUs, whatever this host has.
 default-resources:
