@@ -108,7 +108,7 @@ $defs:
         default: null
       up:
         anyOf:
-        - enum: [x, y, z]
+        - enum: [x, y, z, -x, -y, -z]
           type: string
         - {type: 'null'}
         default: null
@@ -157,6 +157,7 @@ $defs:
         default: upright
         enum: [upright, released]
         type: string
+      scans_together: {default: false, type: boolean}
       showcase: {default: airplane, type: string}
       regenerated: {default: false, type: boolean}
       shards: {default: 1, minimum: 1, type: integer}
@@ -282,6 +283,11 @@ $defs:
           type: array
         type: array
       by_class: {default: false, type: boolean}
+      traced_by:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
     title: Experiment
     type: object
   Level:
@@ -391,6 +397,7 @@ $defs:
       mem_mb: {default: 4000, minimum: 1, type: integer}
       runtime: {default: 240, minimum: 1, type: integer}
       gpu_percent: {default: 0, maximum: 100, minimum: 0, type: integer}
+      streams: {default: 1, minimum: 1, type: integer}
     title: Resources
     type: object
   RowName:

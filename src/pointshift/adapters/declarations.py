@@ -41,6 +41,7 @@ _SVWA = _TENT | {"batch_size": 128, "views": 6, "view_points": 0, "chained": Fal
 _PURGE = _BATCH | {"purges": [0, 2, 4, 8, 16, 32]}
 _RESTORE = _BATCH | {"views": 2, "memory": 1024, "prior": 128}
 _RESTORE |= dict.fromkeys(("outliers", "smooth", "even", "level", "rescale", "statistics"), True)
+_RESTORE_2 = _BATCH | {"memory": 1024, "prior": 64, "sharpness": 10.0, "without": []}
 _LABELS = {"batch_size": 64, "lr": 1e-4, "steps": 5, "stochastic": False}
 _SHOT = _LABELS | {"form": "clusters", "label_weight": 0.5, "weight_decay": 0.01}
 _RELIABLE = {"batch_size": 64, "lr": 2.5e-4, "margin": 0.4}
@@ -91,4 +92,5 @@ METHODS = {
     "bftt3d": _ours("bftt3d", _BFTT3D, "batch", TRAINING_SET),
     "smart-pc": _ours("smart_pc", _SMART, "gradients", objective="skeleton"),
     "restore": _ours("restore", _RESTORE),
+    "restore-2": _ours("restore_2", _RESTORE_2),
 }

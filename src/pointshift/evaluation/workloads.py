@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,8 +21,10 @@ from pointshift.datasets.generated import KINDS, generate
 from pointshift.errors import notice
 from pointshift.evaluation.timing import Work, feeding
 from pointshift.geometry import operations
+from pointshift.geometry.cleaning import clean
 from pointshift.geometry.frames import to_sphere
 from pointshift.geometry.shapes import sample_surface
+from pointshift.geometry.tidying import tidy
 from pointshift.network.building import build
 from pointshift.network.config import Architecture, Design, Size
 from pointshift.seeds import generator_for
@@ -110,7 +113,7 @@ def cases(
 
 def _geometry(clouds: torch.Tensor, size: Architecture) -> Iterator[Case]:
     dense = torch.from_numpy(sample_clouds(BATCH, 2 * size.points)).to(clouds.device)
-    centres = clouds[:, : size.patches]
+    centres, on_host = clouds[:, : size.patches], cycle(clouds.cpu().numpy())
     a, b = torch.rand(2, 48 * int(0.9 * size.patches), size.patch_size, 3, device=clouds.device)
     for name, work, count in (
         (
@@ -129,6 +132,8 @@ def _geometry(clouds: torch.Tensor, size: Architecture) -> Iterator[Case]:
             BATCH,
         ),
         ("Chamfer of 48 views", partial(operations.chamfer, a, b), 1),
+        ("restore's cleaning", lambda: clean(next(on_host), size.points, 1.0), 1),
+        ("restore-2's cleaning", lambda: tidy(next(on_host), 1.0), 1),
     ):
         yield Case(name, work, count)
 

@@ -25,6 +25,14 @@ def tidy(cloud: np.ndarray, radius: float | None) -> np.ndarray:
     return to_sphere(result, radius).astype(np.float32)
 
 
+def completed(cloud: np.ndarray, mirror: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` points of a cloud and its mirror image, which may show a hidden side."""
+    once = cleaning.distinct(cloud)
+    once = once if len(once) >= cleaning.FEWEST else cloud
+    both = np.concatenate([once, once * mirror])
+    return both[generator_for("completion").permutation(len(both))[:count]]
+
+
 def _without_outliers(cloud: np.ndarray) -> np.ndarray:
     others = _near(cloud, cloud, 9)[:, 1:]
     gaps = np.linalg.norm(others[:, :4] - cloud[:, None], axis=2).mean(1)
