@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from pointshift.adapters.base import Adapter
+from pointshift.network.products import linear
 from pointshift.progress import track
 
 Work = Callable[[], Any]
@@ -84,5 +85,5 @@ def footprint(adapter: Adapter, work: Work) -> int:
 def product(device: torch.device) -> tuple[Work, float]:
     """A large matrix product, which shows the best rate that the device reaches, and its FLOP."""
     n = 8192 if device.type == "cuda" else 2048
-    a, b, out = (torch.randn(n, n, device=device) for _ in range(3))
-    return (lambda: a @ b) if a.is_cuda else (lambda: torch.mm(a, b, out=out)), 2.0 * n**3
+    a, b = torch.randn(2, n, n, device=device)
+    return lambda: linear(a, b), 2.0 * n**3

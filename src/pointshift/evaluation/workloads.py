@@ -75,7 +75,8 @@ def training_step(size: Size, recipe: Recipe, count: int, device: torch.device) 
 
 def flop(work: Work) -> int:
     """The arithmetic of the matrix products that `work` really does."""
-    with FlopCounterMode(display=False) as counter:
+    # The counter does not know oneDNN's products.
+    with torch.backends.mkldnn.flags(enabled=False), FlopCounterMode(display=False) as counter:
         work()
     return counter.get_total_flops()
 

@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from pointshift.geometry.kernels import kernel
+from pointshift.network.products import linear
 
 
 @kernel
@@ -54,7 +55,7 @@ class _LinearMax(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
         best = x.new_empty(len(x), len(weight))
         winner = torch.empty_like(best, dtype=torch.int32)
-        _maxima(F.linear(x, weight).numpy(), best.numpy(), winner.numpy())
+        _maxima(linear(x, weight).numpy(), best.numpy(), winner.numpy())
         ctx.save_for_backward(winner, x, weight)
         return best
 
@@ -70,7 +71,7 @@ def linear_max(x: Tensor, weight: Tensor) -> Tensor:
     """x (P, k, d), weight (C, d) → (P, C)."""
     learning = torch.is_grad_enabled() and (x.requires_grad or weight.requires_grad)
     if not learning:
-        return F.linear(x, weight).amax(1)
+        return linear(x, weight).amax(1)
     if x.is_cpu and x.dtype == torch.float32:
         return _LinearMax.apply(x, weight)
     return F.linear(x, weight).max(1).values

@@ -6,14 +6,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from pointshift.network.products import Linear, feed_forward
+
 
 class Block(nn.Module):
     def __init__(self, width: int, heads: int, drop_path: float) -> None:
         super().__init__()
         self.heads, self.drop_path = heads, drop_path
         self.norm1, self.norm2 = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.qkv, self.proj = nn.Linear(width, 3 * width, bias=False), nn.Linear(width, width)
-        self.fc1, self.fc2 = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+        self.qkv, self.proj = Linear(width, 3 * width, bias=False), Linear(width, width)
+        self.fc1, self.fc2 = Linear(width, 4 * width), Linear(4 * width, width)
 
     def forward(self, x: Tensor, skip: int = 0, qkv: Tensor | None = None) -> Tensor:
         """(B, T, width) → (B, T − skip, width): the first `skip` tokens are only attended to.
@@ -22,7 +24,7 @@ class Block(nn.Module):
         is for a first block, which stochastic depth never drops.
         """
         x = self._add(x, lambda x: self._attend(x, skip, qkv), skip)
-        return self._add(x, lambda x: self.fc2(F.gelu(self.fc1(self.norm2(x)))))
+        return self._add(x, lambda x: feed_forward(self.norm2(x), self.fc1, self.fc2))
 
     def _attend(self, x: Tensor, skip: int, qkv: Tensor | None) -> Tensor:
         qkv = self.qkv(self.norm1(x)) if qkv is None else qkv
