@@ -160,7 +160,7 @@ def test_the_wheel_carries_what_init_copies():
 @pytest.mark.parametrize("name", ["cpu", "cuda", "poisson"])
 def test_conda_environments_follow_the_lock(name):
     pins = yaml.safe_load((ROOT / f"envs/{name}.yaml").read_text())["dependencies"][-1]["pip"]
-    assert set(pins) <= {
+    assert {each.partition(";")[0] for each in pins} <= {
         line.partition(";")[0]
         for file in ("lock.txt", "open3d.txt")
         for line in (ROOT / "envs" / file).read_text().splitlines()

@@ -1,22 +1,33 @@
 """The CUDA path: first what can be shown without a GPU, then what needs one."""
 
+import gc
 import os
 import sys
+from contextlib import contextmanager
 from copy import deepcopy
+from functools import partial
+from unittest.mock import MagicMock
 
 import pytest
 import torch
-from support import run
+from support import TINY, run
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
 import pointshift as ps
 from pointshift.adapters.declarations import METHODS
+from pointshift.datasets.store import CloudSet
 from pointshift.errors import Notice
+from pointshift.evaluation import lanes, loop
+from pointshift.evaluation.streams import Stream
 from pointshift.geometry import operations
 from pointshift.geometry.backends import cuda, plain
 from pointshift.network import graphs
+from pointshift.network.config import BUILT_IN, Design
+from pointshift.network.devices import seeded
 from pointshift.network.optimiser import AdamW
+from pointshift.network.snapshots import Snapshots
+from pointshift.training.loop import train
 from pointshift.training.recipe import Recipe
 from pointshift.training.steps import take_step
 
@@ -76,16 +87,32 @@ def test_the_step_traces_whole_with_no_read_back(model, method):
     assert {each.device.type for each in values if isinstance(each, torch.Tensor)} == {"meta"}
 
 
-def broken(step, inputs):
+def broken(adapter, inputs):
     raise RuntimeError("capture failed")
+
+
+def at_rate(factor):
+    def accelerate(adapter, _):
+        def step(*inputs):
+            rate, adapter.optimiser.lr = adapter.optimiser.lr, factor * adapter.optimiser.lr
+            loss = adapter._step(*inputs)
+            adapter.optimiser.lr = rate
+            return loss
+
+        return step
+
+    return accelerate
 
 
 @pytest.mark.parametrize(
     ("accelerate", "complaint"),
     [
-        (lambda step, _: lambda *inputs: step(*inputs), None),
-        (lambda step, _: lambda *inputs: 2 * step(*inputs), "disagrees"),
-        (lambda step, _: lambda *inputs: (step(*inputs), step(*inputs))[0], "disagrees"),
+        (at_rate(1), None),
+        *((at_rate(factor), "disagrees") for factor in (0, -1, 10, 1.1)),
+        (lambda a, captured: lambda *_: a._step(*captured), "disagrees"),
+        (lambda a, captured: lambda *new: a._step(*new[:2], *captured[2:]), "disagrees"),
+        (lambda a, _: lambda *inputs: 2 * a._step(*inputs), "disagrees"),
+        (lambda a, _: lambda *inputs: (a._step(*inputs), a._step(*inputs))[0], "disagrees"),
         (broken, "capture failed"),
     ],
 )
@@ -93,11 +120,51 @@ def test_the_self_check(model, clouds, accelerate, complaint, recwarn):
     adapter = ps.adapt(model, "mate-online", views=4, device="cpu")
     inputs, before = (*model.group(clouds[:1]), *adapter.masks()), deepcopy(adapter.moving)
     step = adapter._step
-    chosen = graphs.checked(step, inputs, adapter.moving, accelerate)
+    chosen = graphs.checked(step, inputs, adapter.moving, lambda _, seen: accelerate(adapter, seen))
     notices = [str(each.message) for each in recwarn if each.category is Notice]
     assert (chosen is step) == bool(complaint) == bool(notices)
     assert all(complaint in each for each in notices)
     assert_close(adapter.moving, before, atol=0, rtol=0)
+
+
+def test_no_old_graph_is_freed_during_a_capture(monkeypatch):
+    events = []
+
+    class Old:
+        def __del__(self):
+            events.append("freed")
+
+    @contextmanager
+    def capturing(*_, **__):
+        events.append("began")
+        yield
+        events.append("ended")
+
+    def step(x):
+        if "began" in events:
+            assert not gc.isenabled()
+            return x
+        old = Old()  # as an adapter, which is a cycle
+        old.itself = old
+        return x
+
+    for name in ("current_stream", "default_stream", "Stream", "stream", "CUDAGraph"):
+        monkeypatch.setattr(torch.cuda, name, MagicMock())
+    monkeypatch.setattr(torch.cuda, "graph", capturing)
+    graphs.capture(step, (torch.zeros(1),))
+    assert events == ["freed"] * 3 + ["began", "ended"] and gc.isenabled()
+
+
+def test_a_gpus_seed_also_fixes_what_the_host_draws(monkeypatch):
+    """svwa draws its views on the host."""
+    monkeypatch.setattr(torch.cuda, "init", lambda: None)
+    monkeypatch.setattr(torch.cuda, "default_generators", [torch.Generator()])
+    draws = []
+    for _ in range(2):
+        torch.rand(1)
+        with seeded(torch.device("cuda", 0), 7):
+            draws.append(torch.rand(3))
+    assert torch.equal(*draws)
 
 
 def test_a_wrong_fps_kernel_is_not_used(monkeypatch):
@@ -120,7 +187,7 @@ class TestOnAGpu:
             operations.chamfer(gpu, gpu.flip(0)).cpu(), operations.chamfer(clouds, clouds.flip(0))
         )
 
-    @pytest.mark.parametrize("method", ["source", "batch-norm", "ln-tta", "tent", "restore"])
+    @pytest.mark.parametrize("method", ["source", "batch-norm", "ln-tta", "tent", "restore-2"])
     def test_agrees_with_the_cpu(self, model, clouds, method):
         found = ps.adapt(model, method, device="cuda", precision="fp32")(clouds)
         assert_close(found, ps.adapt(model, method, device="cpu")(clouds), atol=2e-3, rtol=0)
@@ -155,3 +222,16 @@ class TestOnAGpu:
         given = model, optimiser, clouds, torch.arange(12) % 4, Recipe(objective)
         losses = [float(sum(take_step(*given).values())) for _ in range(40)]
         assert sum(losses[-5:]) < sum(losses[:5])
+
+    @pytest.mark.parametrize("size", [TINY, *(Design(n, 4, 256, {"width": 4}) for n in BUILT_IN)])
+    def test_a_whole_training_with_captured_steps(self, clean, size):
+        recipe = Recipe(epochs=12, warmup_epochs=1, lr=3e-3, batch_size=14)
+        history = train(CloudSet(clean, "train"), size, recipe, device="cuda").card.history
+        assert history[-1]["classification"] < history[0]["classification"]
+
+    def test_streams_side_by_side(self, model, corrupted):
+        make = partial(ps.adapt, model, "mate-online", device="cuda", precision="fp32")
+        episodes = loop.episodes_of(Stream(clouds=12), corrupted, None)
+        together = lanes.evaluate(make, 2, corrupted, episodes, Snapshots(), "")
+        for name, alone in loop.evaluate(make(), corrupted, episodes).items():
+            assert_close(together[name]["logits"], alone["logits"], atol=2e-3, rtol=0)

@@ -144,6 +144,17 @@ def test_identical_runs_are_planned_once():
     assert max(uses.values()) == 5
 
 
+def test_paper_starts_few_processes_and_repeats_no_work(cli):
+    def line(*config):
+        text = cli("plan", "--preset", "paper", *(w for c in config for w in ("--config", c))).out
+        return re.search(r"Start-ups: (\d+). Repeated work: (.*)", text).groups()
+
+    count, repeated = line()
+    assert int(count) <= 250 and repeated == "none"
+    assert line("experiments.main.traced_by=null")[1] == "16 runs over one corruption"
+    assert line("datasets.shapenet.scans_together=false")[1] == "1 sets of Poisson surfaces"
+
+
 def test_demo_has_both_rows_of_every_claim():
     manifest = plan("demo").report.order.runs
     rows = [(p.experiment, row.method, row.listed) for p in manifest.parts for row in p.rows]

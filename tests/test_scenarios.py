@@ -245,6 +245,14 @@ def test_10_and_11_another_preset_a_partial_and_a_failed_run(folder):
     assert (folder.path / "results/other/report.html").exists()
 
 
+def test_a_failed_job_does_not_stop_the_others(folder):
+    methods = [{"method": "tent", "lr": 1e30, "steps": 3}, "source", "t3a", "rescale"]
+    folder.set({"experiments": {"main": {"methods": methods}}})
+    text = folder("snakemake", "--cores", "1", status=1).text
+    assert text.index("became NaN") < text.rindex(": done in ")
+    assert jobs_in(text) == {"evaluate": 2}
+
+
 def test_12_a_forced_commit_hides_nothing(folder):
     folder.set(STORED)
     folder("dvc", "commit", "-f")
