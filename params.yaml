@@ -228,6 +228,7 @@ experiments:
       - mate-online
       - mate-standard
       - restore
+      - restore-2
     protocol: {short_clouds: keep, batch_size: 32}
     timing: batch
   baselines:
@@ -283,6 +284,16 @@ experiments:
       - {method: restore, rescale: false}
       - {method: restore, statistics: false}
       - {method: restore, views: 1}
+  restore-2:
+    title: restore-2 against restore
+    view: leaderboard
+    methods: [source, batch-norm, restore, restore-2]
+    differences: [[restore-2, restore], [restore-2, batch-norm]]
+  restore-2-streams:
+    title: restore-2 on clean clouds, where there is nothing to gain
+    methods: [source, batch-norm, restore, restore-2]
+    streams: [{stream: correlated, strength: 0.95}, {batch_size: 1}]
+    corruptions: [clean]
 
 presets:
   demo:

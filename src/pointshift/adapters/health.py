@@ -9,7 +9,11 @@ from torch import Tensor
 RECENT = 128  # clouds
 FEWEST = 32  # With fewer, the counts of classes are noise.
 EVERY = 512  # clouds between an adapter's own looks, once the first 128 have passed
+# Taken for the training mix, a narrow stream gets answers that are more varied and less sure. Where
+# adapting undoes a collapse they are more varied too, but mostly surer. Chosen on validation.
+MORE_VARIED, LESS_SURE = 1.2, 0.08
 NARROW, COLLAPSING = "narrow", "collapsing"
+Answer = tuple[int, float]  # a class and its probability
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,8 @@ class Health:
     recent: int  # the last ones, which the rest is about
     classes: float  # that its answers use
     unadapted_classes: float
+    confidence: float  # the mean probability of its answers
+    unadapted_confidence: float
     moved: float  # the share of its answers that differ from the unadapted ones
     warning: str | None  # NARROW or COLLAPSING
 
@@ -29,13 +35,13 @@ class Watch:
 
     def __init__(self) -> None:
         self.count, self.due = 0, False  # the clouds, and whether it is time for a look
-        self.answers: list[int] = []
-        self.unadapted: list[int] = []
+        self.answers: list[Answer] = []
+        self.unadapted: list[Answer] = []
         self.waiting: list[Tensor] = []
 
     def note(self, clouds: list[Tensor], logits: Tensor) -> None:
         before, self.count = self.count, self.count + len(clouds)
-        self.answers = (self.answers + logits.argmax(1).tolist())[-RECENT:]
+        self.answers = (self.answers + _answers(logits))[-RECENT:]
         self.waiting = (self.waiting + clouds)[-RECENT:]
         early = any(before < each <= self.count for each in (FEWEST, 2 * FEWEST, RECENT))
         self.due = early or before // EVERY < self.count // EVERY
@@ -43,17 +49,24 @@ class Watch:
     def health(self, seen: int, plain: Callable[[list[Tensor]], Tensor], leans: bool) -> Health:
         """`leans` is whether the method takes the stream for the training mix of classes."""
         if self.waiting:
-            self.unadapted = (self.unadapted + plain(self.waiting).argmax(1).tolist())[-RECENT:]
+            self.unadapted = (self.unadapted + _answers(plain(self.waiting)))[-RECENT:]
             self.waiting = []
-        now, before = np.array(self.answers, int), np.array(self.unadapted, int)
-        classes, usual = classes_in(now), classes_in(before)
-        moved, warning = float((now != before).sum() / max(len(now), 1)), None
-        if len(now) >= FEWEST and moved > 1 / 3:
-            if leans and classes > 1.5 * usual:
+        now, before = (np.reshape(each, (-1, 2)) for each in (self.answers, self.unadapted))
+        count, warning = max(len(now), 1), None
+        classes, usual = classes_in(now[:, 0]), classes_in(before[:, 0])
+        sure, was_sure = (float(each[:, 1].sum() / count) for each in (now, before))
+        moved = float((now[:, 0] != before[:, 0]).sum() / count)
+        if count >= FEWEST:
+            if leans and classes > MORE_VARIED * usual and sure < was_sure - LESS_SURE:
                 warning = NARROW
-            elif classes < usual / 2:
+            elif moved > 1 / 3 and classes < usual / 2:
                 warning = COLLAPSING
-        return Health(seen, len(now), classes, usual, moved, warning)
+        return Health(seen, len(now), classes, usual, sure, was_sure, moved, warning)
+
+
+def _answers(logits: Tensor) -> list[Answer]:
+    chances, classes = logits.softmax(1).max(1)
+    return list(zip(classes.tolist(), chances.tolist(), strict=True))
 
 
 def classes_in(answers: np.ndarray) -> float:

@@ -25,6 +25,7 @@ UNLABELLED = -1
 SLIGHT = 2.0  # points, which are not worth adapting for
 FEWEST = 20  # labels. With fewer, even no disagreement at all says little.
 WARM_UP = 8  # clouds
+WARNED, UNWARNED = 0, 0  # percent that did harm, from benchmarks/choosing.py: docs/choosing.md
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,17 @@ def paired(ours: np.ndarray, theirs: np.ndarray) -> Interval:
 
 def pick(standings: Sequence[Standing]) -> str:
     return standings[0].outcome.method if standings[0].gain.value > 0 else UNADAPTED
+
+
+def signals(outcomes: Sequence[Outcome]) -> str:
+    """All that can be said with no labels."""
+    warned = ", ".join(each.method for each in outcomes if each.warning)
+    found = f"There is a warning for {warned}." if warned else "No method has a warning."
+    return (
+        f"With no labels, the methods cannot be ranked. {found} In our trials, {WARNED}% of the "
+        f"methods with a warning did harm, and {UNWARNED}% of those without. Label 40 scans to "
+        "tell."
+    )
 
 
 def verdict(standings: Sequence[Standing], labels: int) -> str:

@@ -7,7 +7,10 @@ from pointshift.seeds import generator_for
 SAMPLE = 4096  # points that the plane is sought among
 TRIES = 512
 LEVEL = np.cos(np.radians(25))  # A hand-held scanner is seldom upright.
-THIN = 0.01  # the least thickness of a floor, as a share of the cloud's width
+THIN, THICK = (
+    0.01,
+    0.03,
+)  # the least and the most thickness of a floor, as a share of the cloud's width
 SHARE = 0.1  # of the points, at least, are the floor's
 BESIDE = 0.2  # of those, at least, lie beside the object: its own base does not
 
@@ -20,6 +23,8 @@ def above_floor(cloud: np.ndarray) -> np.ndarray | None:
     width = np.linalg.norm(np.subtract(*np.quantile(sample, [0.98, 0.02], axis=0)))
     for origin, normal in _level_planes(sample, THIN * width, rng):
         origin, normal, thickness = _refined(sample, origin, normal, THIN * width)
+        if thickness > THICK * width:  # The body of a flat object has passed for noise.
+            continue
         heights = (sample - origin) @ normal
         on, over = np.abs(heights) <= thickness, heights > thickness
         # A chair has its legs under the seat, but a scan holds little from under a floor.

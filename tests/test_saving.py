@@ -1,0 +1,117 @@
+"""Stopping an adapter in mid-stream, and going on."""
+
+import sys
+import warnings
+
+import numpy as np
+import pytest
+import torch
+from support import ROOT, TINY, lively, quick, run
+from torch import nn
+
+import pointshift as ps
+from pointshift.adapters import catalogue
+from pointshift.adapters.declarations import METHODS
+from pointshift.errors import Notice
+from pointshift.network.building import build
+from pointshift.network.config import Design
+
+pytestmark = pytest.mark.filterwarnings("ignore::pointshift.errors.Notice")
+GO_ON = """
+import pathlib, numpy as np, pointshift as ps
+for path in pathlib.Path().glob("*.safetensors"):
+    adapter = ps.resume(path, device="cpu")
+    np.save(path.stem, adapter(np.load("rest.npy")))
+    print(path.stem, adapter.health().seen, adapter.health().moved)
+"""
+MOVING = {"sar": {"margin": 1.0}, "eta": {"margin": 1.0, "redundancy": 1.0}}
+MOVING["eata"] = MOVING["eta"]
+
+
+def test_every_method_goes_on_in_a_new_process_with_the_same_logits(clouds, tmp_path):
+    adapters = {
+        n: quick(lively(TINY, m.objective), n, **MOVING.get(n, {})) for n, m in METHODS.items()
+    }
+    dgcnn = build(Design("dgcnn", 4, 256, {"width": 4})).eval()
+    adapters |= {f"dgcnn-{n}": quick(dgcnn, n, classes=[0, 2, 3]) for n in ("tent", "restore-2")}
+    np.save(tmp_path / "rest.npy", clouds[8:])
+    for name, adapter in adapters.items():
+        adapter(clouds[:8])
+        adapter.save(tmp_path / f"{name}.safetensors")
+    lines = run(sys.executable, "-c", GO_ON, cwd=tmp_path).stdout.splitlines()
+    for name, adapter in adapters.items():
+        assert np.array_equal(np.load(tmp_path / f"{name}.npy"), adapter(clouds[8:])), name
+        assert f"{name} 12 {adapter.health().moved}" in lines
+
+
+@pytest.fixture
+def register(monkeypatch):
+    before = dict(catalogue.registered)
+    yield ps.register
+    catalogue.registered.clear()
+    catalogue.registered.update(before)
+
+
+def test_ones_own_method_with_torchs_optimiser(model, clouds, tmp_path, register):
+    @register("own")
+    class Own(ps.Adapter):
+        def setup(self):
+            weights = self.model.classifier.requires_grad_().parameters()
+            self.optimiser, self.past = torch.optim.Adam(weights, 0.01), []
+
+        def classify(self, batch):
+            logits = self.backbone(batch)
+            self.optimiser.zero_grad()
+            logits.square().mean().backward()
+            self.optimiser.step()
+            self.past.append(logits.detach().mean(0))
+            return logits + sum(self.past)
+
+    adapter = ps.adapt(model, "own")
+    adapter(clouds[:4]), adapter.save(path := tmp_path / "a.safetensors")
+    resumed = ps.resume(path)
+    assert all(torch.equal(resumed(part), adapter(part)) for part in clouds[4:].split(4))
+
+    adapter.made_late = nn.Linear(2, 2)
+    with pytest.raises(ps.PointshiftError, match="nothing was saved, as own's `made_late`"):
+        adapter.save(path)
+    assert ps.resume(path).seen == 4
+
+
+def test_a_bare_module_is_passed_again(clouds, tmp_path):
+    def net():
+        layers = nn.Conv1d(3, 8, 1), nn.BatchNorm1d(8), nn.AdaptiveMaxPool1d(1), nn.Flatten()
+        return nn.Sequential(*layers, nn.Linear(8, 4))
+
+    adapter = ps.adapt(net(), "restore-2")
+    adapter(clouds[:4]), adapter.save(path := tmp_path / "a.safetensors")
+    with pytest.raises(ps.PointshiftError, match="Pass one like it"):
+        ps.resume(path)
+    assert torch.equal(ps.resume(path, backbone=net())(clouds), adapter(clouds))
+
+
+def test_the_two_kinds_of_file_are_not_mistaken(model, clouds, tmp_path):
+    adapter = quick(model, "tent")
+    with warnings.catch_warnings(action="error", category=Notice):
+        ps.save(adapter.model, tmp_path / "model")
+    adapter(clouds), adapter.save(tmp_path / "adapter")
+    with pytest.warns(Notice, match=r"adapter\.save"):
+        ps.save(adapter.model, tmp_path / "model")
+    with pytest.raises(ps.PointshiftError, match="not a saved adapter"):
+        ps.resume(tmp_path / "model")
+    with pytest.raises(ps.PointshiftError, match="resume"):
+        ps.load(tmp_path / "adapter")
+
+    data = bytearray((tmp_path / "adapter").read_bytes())
+    data[-5] ^= 1
+    (tmp_path / "adapter").write_bytes(data)
+    with pytest.raises(ps.PointshiftError, match="damaged"):
+        ps.resume(tmp_path / "adapter")
+
+
+@pytest.mark.parametrize("method", ["tent", "restore-2"])
+def test_the_stored_adapters_go_on_as_they_did(clouds, method):
+    stored = ROOT / "tests/stored/2"
+    adapter = ps.resume(stored / f"{method}-adapter.safetensors", device="cpu")
+    expected = np.loadtxt(stored / f"{method}-logits.txt")
+    np.testing.assert_allclose(adapter(np.load(stored / "next-clouds.npy")), expected, atol=1e-3)
