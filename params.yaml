@@ -302,30 +302,32 @@ presets:
       shapes: {title: Generated shapes, source: generated, per_class: {train: 70, test: 6}}
     network:
       {width: 48, depth: 3, heads: 2, decoder_depth: 1, embed_width: 16, position_width: 64,
-       head_width: 96, patches: 48, patch_size: 24, dropout: 0.2}
+       head_width: 96, patches: 32, patch_size: 24, dropout: 0.2}
     training:
       all: {epochs: 16, warmup_epochs: 1, lr: 4.0e-3, batch_size: 32, augment: false, embed: visible}
       joint: {epochs: 40, mask_ratio: 0.85, reconstruction_weight: 200, network: {drop_path: 0}}
-      rotation: {epochs: 10}
+      rotation: {epochs: 5}
     options:
       mate-online: {views: 8}
       mate-standard: {views: 8}
-      dua: {views: 16}
+      dua: {views: 8}
       ttt-rot: {views: 4}
+      svwa: {views: 3}
       memo: {views: 8}
       smart-pc: {views: 8}
       bftt3d: {studied: 400}
-    subsets: {mate-standard: 10, memo: 30, smart-pc: 30}
+    subsets: {mate-standard: 6, ttt-rot: 40, memo: 30, smart-pc: 30}
     run: [main, mask-ratio, views, decoder, pairs, stride, steps, reconstructions, layer-norm,
           batch-size, marginals, leaderboard]
     timing: {seconds: 0.3}
     experiments:
-      mask-ratio: {corruptions: [uniform, background, density]}
-      views: {corruptions: [uniform, background, density], clouds: 60}
-      decoder: {corruptions: [uniform, background, density]}
-      stride: {corruptions: [uniform, background, density], sweep: {stride: [1, 2, 5, 10, 20, 40, 60, 120]}}
-      steps: {subsets: {mate-standard: 6}}
-      batch-size: {corruptions: [uniform, background, density]}
+      main: {traced_by: steps}
+      mask-ratio: {corruptions: &three [uniform, background, density], sweep: {mask_ratio: [0.95, 0.9, 0.8, 0.6]}}
+      views: {corruptions: *three, clouds: 60, sweep: {views: [1, 2, 8, 48]}}
+      decoder: {corruptions: *three}
+      stride: {corruptions: *three, sweep: {stride: [1, 5, 20, 60]}}
+      batch-size: {corruptions: *three, sweep: {batch_size: [2, 4, 8, 32]}}
+      leaderboard: {traced_by: steps}
 
   smoke:
     about: a handful of shapes and a tiny network, for tests
@@ -409,7 +411,7 @@ presets:
       pointnet-plain: {module: pointnet-plain, weights: pointnet, experiments: []}
       dgcnn: {module: dgcnn, arguments: {width: 32}, points: 256, experiments: []}
     clouds: 512
-    run: [backbones, real]
+    run: [backbones, real, restore-2]
     experiments:
       backbones: &across
         title: Each backbone under each suite
@@ -421,8 +423,10 @@ presets:
         <<: *across
         title: Real scans
         datasets: [lidarnet]
+        methods: [source, batch-norm, tent, restore, restore-2]
         clouds: null
         by_class: true
+      restore-2: {datasets: [modelnet40, modelnet-c], backbones: [point-mae, pointnet-plain]}
       scanobjectnn: {<<: *real, datasets: [scanobjectnn]}
 
   medium:

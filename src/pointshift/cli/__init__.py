@@ -23,7 +23,7 @@ from pointshift.cli import (
     train,
     verify,
 )
-from pointshift.cli.process import keep_freed_memory
+from pointshift.cli.process import collect_rarely, keep_freed_memory
 from pointshift.errors import PointshiftError, notice, show_notices_plainly
 from pointshift.pipeline.command_line import with_a_flag_for_each_pair
 from pointshift.progress import say
@@ -81,6 +81,7 @@ def main() -> None:
     # As an exception, so that half-written files are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     keep_freed_memory()
+    collect_rarely()
     # torch's profiler, which measures memory, announces itself otherwise.
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")

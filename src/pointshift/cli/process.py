@@ -1,6 +1,8 @@
 """Settings of the process, which the command line may change and the library must not."""
 
+import atexit
 import ctypes
+import gc
 import signal
 import sys
 
@@ -13,6 +15,13 @@ def keep_freed_memory() -> None:
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
         libc.mallopt(_MMAP_MAX, 0)
         libc.mallopt(_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def collect_rarely() -> None:
+    """Importing torch makes many objects that stay. Looking them over, again and again and
+    once more at the exit, takes a quarter of a short job's time."""
+    gc.set_threshold(50_000, 10, 10)
+    atexit.register(gc.freeze)
 
 
 def end_with_parent() -> None:
