@@ -11,7 +11,7 @@ from pointshift.geometry.shapes import sample_surface
 
 rng = np.random.default_rng(0)
 for kind in ("bottle", "chair", "lamp", "table"):
-    for number in range(30):
+    for number in range(36):
         cloud = sample_surface(generate(kind, "example", number), 2048, rng, kind)
         folder = Path("labelled", kind) if number < 26 else Path("scans")
         write_cloud(folder / f"{kind}_{number}.ply", from_y_up(cloud, "z"))

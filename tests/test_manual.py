@@ -5,6 +5,7 @@ import io
 import re
 import shlex
 import shutil
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,11 +40,13 @@ COMMANDS = [each for page in PAGES for each in commands(page)]
 
 
 def follow(page, folder):
-    """Run each sh block, and put each yaml block into params.yaml. Returns what they printed."""
+    """Run each block, and put each yaml block into params.yaml. Returns what they printed."""
     printed = []
-    for kind, text in blocks(ROOT / "docs" / page, "sh|yaml"):
+    for kind, text in blocks(ROOT / "docs" / page, "sh|yaml|python"):
         if kind == "yaml":
             edit_params(folder, yaml.safe_load(text))
+        elif kind == "python":
+            printed.append(run(sys.executable, "-c", text, cwd=folder).stdout)
         else:
             *lines, now = run("bash", "-ec", f"{text}\npwd", cwd=folder).stdout.splitlines()
             printed.append("\n".join(lines))
@@ -55,7 +58,12 @@ def test_own_scans(tmp_path):
     printed, folder = follow("own-scans.md", tmp_path)
     predictions = [list(csv.DictReader(io.StringIO(t))) for t in printed if t.startswith("file,")]
     clean, noisy, restored = (sum(r["class"] in r["file"] for r in rows) for rows in predictions)
-    assert min(clean, restored) >= 14 and restored > noisy
+    assert min(clean, restored) >= 34 and restored > noisy
+    [ranking] = (each for each in printed if each.startswith("method,"))
+    assert ranking.splitlines()[1].startswith("restore")
+    [loop] = (each for each in printed if "Health(seen=40" in each)
+    assert len(re.findall(r"^([a-z]+)_.* \1$", loop, re.M)) >= 32
+    assert ps.resume(folder / "line.safetensors").seen == 40
     assert "main,parts,ln-tta" in (folder / "results/smoke/accuracy.csv").read_text()
 
 
@@ -169,7 +177,7 @@ def test_the_python(tmp_path, monkeypatch, clouds):
         write_cloud(Path("scan.ply"), clouds[0].numpy()),
         Path("chair.off").write_text(off_text("chair")),
     )
-    found = [text for page in PAGES for _, text in blocks(page, "python")]
+    found = [text for p in PAGES if p.name not in WALKS for _, text in blocks(p, "python")]
     assert len(found) == 3
     for text in found:
         exec(text, names := {"points": clouds[:2]})

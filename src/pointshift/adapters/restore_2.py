@@ -17,7 +17,7 @@ from pointshift.geometry.frames import to_sphere
 from pointshift.geometry.tidying import completed, tidy
 from pointshift.network.norms import followers
 
-FLIP_X, FLIP_Z = np.float32([-1, 1, 1]), np.float32([1, 1, -1])
+FLIP_X, FLIP_Z = np.array([[-1, 1, 1], [1, 1, -1]], np.float32)
 
 
 class Scan(NamedTuple):

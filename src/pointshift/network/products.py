@@ -81,7 +81,7 @@ class _FeedForward(torch.autograd.Function):
                 parts = [_weight_gradient(inner, rows), inner.sum(0)]
                 parts += [_weight_gradient(later, F.gelu(hidden)), later.sum(0)]
                 totals = [a.add_(b) for a, b in zip(totals, parts, strict=False)] or parts
-        return torch.cat(backs), *(totals or [None] * 4)
+        return (torch.cat(backs), *totals) if totals else (torch.cat(backs), None, None, None, None)
 
 
 def feed_forward(x: Tensor, first: nn.Linear, second: nn.Linear) -> Tensor:
