@@ -20,6 +20,7 @@ from pointshift.datasets.store import CloudSet
 from pointshift.errors import Notice
 from pointshift.evaluation import lanes, loop
 from pointshift.evaluation.streams import Stream
+from pointshift.evaluation.workloads import untrained
 from pointshift.geometry import operations
 from pointshift.geometry.backends import cuda, plain
 from pointshift.network import graphs
@@ -60,10 +61,10 @@ def test_the_triton_kernel_compiles(capability, tmp_path, monkeypatch):
         "points": "*fp32",
         "chosen": "*i64",
         "n": "i32",
-        "count": "constexpr",
+        "count": "i32",
         "block": "constexpr",
     }
-    source = triton.compiler.ASTSource(triton_fps.kernel, signature, {"count": 64, "block": 1024})
+    source = triton.compiler.ASTSource(triton_fps.kernel, signature, {"block": 1024})
     compiled = triton.compile(source, GPUTarget("cuda", capability, 32), triton_fps.OPTIONS)
     assert f".target sm_{capability}" in compiled.asm["ptx"] and compiled.asm["cubin"]
 
@@ -148,7 +149,15 @@ def test_no_old_graph_is_freed_during_a_capture(monkeypatch):
         old.itself = old
         return x
 
-    for name in ("current_stream", "default_stream", "Stream", "stream", "CUDAGraph"):
+    for name in (
+        "current_stream",
+        "default_stream",
+        "Stream",
+        "stream",
+        "CUDAGraph",
+        "get_sync_debug_mode",
+        "set_sync_debug_mode",
+    ):
         monkeypatch.setattr(torch.cuda, name, MagicMock())
     monkeypatch.setattr(torch.cuda, "graph", capturing)
     graphs.capture(step, (torch.zeros(1),))
@@ -223,11 +232,25 @@ class TestOnAGpu:
         losses = [float(sum(take_step(*given).values())) for _ in range(40)]
         assert sum(losses[-5:]) < sum(losses[:5])
 
-    @pytest.mark.parametrize("size", [TINY, *(Design(n, 4, 256, {"width": 4}) for n in BUILT_IN)])
+    @pytest.mark.parametrize(
+        "size", [TINY, *(Design(n, 4, 256, {"width": 8, "dropout": 0.0}) for n in BUILT_IN)]
+    )
     def test_a_whole_training_with_captured_steps(self, clean, size):
         recipe = Recipe(epochs=12, warmup_epochs=1, lr=3e-3, batch_size=14)
         history = train(CloudSet(clean, "train"), size, recipe, device="cuda").card.history
         assert history[-1]["classification"] < history[0]["classification"]
+
+    def test_a_step_that_reads_back_stays_plain_and_spoils_nothing(self):
+        step = graphs.graphed(lambda x: x * x.sum().item(), [])
+        with pytest.warns(Notice, match="failed"):
+            assert step(torch.ones(2, device="cuda")).tolist() == [2, 2]
+        assert torch.rand(2, device="cuda").isfinite().all()
+
+    @pytest.mark.parametrize("name", BUILT_IN)
+    def test_the_other_backbones_in_bf16(self, clouds, name):
+        network = untrained(Design(name, 4, 256, {"width": 8}))
+        adapter = ps.adapt(network, "restore-2", device="cuda", precision="bf16")
+        assert adapter(clouds).isfinite().all()
 
     def test_streams_side_by_side(self, model, corrupted):
         make = partial(ps.adapt, model, "mate-online", device="cuda", precision="fp32")

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 def spoilt(adapter: "Adapter") -> int:
     """How many of its tensors hold a NaN. A method may mean some of them to."""
-    return sum(bool(each.isnan().any()) for each in _held(adapter) if isinstance(each, Tensor))
+    flags = [each.isnan().any() for each in _held(adapter) if isinstance(each, Tensor)]
+    devices = {each.device for each in flags}  # One wait for each, and not one for each tensor.
+    return sum(int(torch.stack([f for f in flags if f.device == d]).sum()) for d in devices)
 
 
 @contextmanager

@@ -21,7 +21,8 @@ def collect_rarely() -> None:
     """Importing torch makes many objects that stay. Looking them over, again and again and
     once more at the exit, takes a quarter of a short job's time."""
     gc.set_threshold(50_000, 10, 10)
-    atexit.register(gc.freeze)
+    # Triton reports whatever is left at the exit as a leak.
+    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
 
 
 def end_with_parent() -> None:

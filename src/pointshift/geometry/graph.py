@@ -45,9 +45,11 @@ def _compiled(x: Tensor) -> bool:
 @torch.no_grad()
 def neighbours_of(x: Tensor, k: int) -> Tensor:
     """(B, n, d) → (B, n, k): each point's nearest, itself included."""
+    x = x.float() if x.dtype == torch.bfloat16 else x  # So few digits would confuse neighbours.
     closeness = -0.5 * x.square().sum(2)  # Less the half of its own square, which all share.
     if not _compiled(x):
-        return torch.baddbmm(closeness[:, None], x, x.mT).topk(k).indices
+        with torch.autocast("cuda", enabled=False):
+            return torch.baddbmm(closeness[:, None], x, x.mT).topk(k).indices
     found = torch.empty(*x.shape[:2], k, dtype=torch.int64)
     for cloud, offsets, rows in zip(x, closeness, found, strict=True):  # One stays in the cache.
         _largest(torch.addmm(offsets, cloud, cloud.T).numpy(), rows.numpy())

@@ -14,6 +14,8 @@ Step = Callable[..., Tensor]
 # How far a tensor's change may be from the plain one, as a share of it. Adam turns the rounding of
 # a gradient near 0 into a whole step, so a small tensor can be far off by chance, but not many.
 FOR_MOST, FOR_EACH = 0.02, 0.5
+NEGLIGIBLE = 1e-3  # of the usual change
+_rejected: list[Step] = []  # Freeing a graph frees workspaces that others on its stream use.
 
 
 @contextmanager
@@ -35,11 +37,18 @@ def capture(step: Step, inputs: tuple[Tensor, ...]) -> Step:
     side = torch.cuda.Stream() if current == torch.cuda.default_stream() else current
     side.wait_stream(current)
     with torch.cuda.stream(side):  # Libraries make their workspaces on first use.
-        for _ in range(3):
+        for _ in range(2):
             step(*static)
+        # A capture that fails leaves torch's generator unusable, so its usual cause is met here.
+        mode = torch.cuda.get_sync_debug_mode()
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            step(*static)
+        finally:
+            torch.cuda.set_sync_debug_mode(mode)
     current.wait_stream(side)
     graph = torch.cuda.CUDAGraph()
-    with uncollected(), torch.cuda.graph(graph, stream=side):
+    with uncollected(), torch.cuda.stream(side), torch.cuda.graph(graph, stream=side):
         output = step(*static)
 
     def replay(*inputs: Tensor) -> Tensor:
@@ -82,9 +91,10 @@ def checked(
         gaps = _gaps(effect(fast), expected) - 3 * noise
         if gaps[0] <= FOR_MOST and gaps.quantile(0.9) <= FOR_MOST and gaps.max() <= FOR_EACH:
             return fast
+        _rejected.append(fast)
         reason = "disagrees with the plain step"
     except RuntimeError as error:
-        reason = f"failed ({error})"
+        reason = f"failed ({error.__context__ or error})"
     finally:
         put_back()
     notice(f"The CUDA graph {reason}. Using the plain step, which is slower.")
@@ -107,5 +117,7 @@ def graphed(step: Step, moving: list[Tensor]) -> Step:
 
 
 def _gaps(found: list[Tensor], wanted: list[Tensor]) -> Tensor:
-    pairs = zip(found, wanted, strict=True)
-    return torch.stack([(a - b).norm() / b.norm().clamp(min=1e-30) for a, b in pairs])
+    """A bias before a BatchNorm has only rounding for a gradient, so its changes say nothing."""
+    sizes = torch.stack([each.norm() for each in wanted])
+    gaps = torch.stack([(a - b).norm() for a, b in zip(found, wanted, strict=True)])
+    return gaps / sizes.clamp(min=1e-30).maximum(NEGLIGIBLE * sizes.median())

@@ -33,7 +33,7 @@ class BatchNorm(nn.BatchNorm1d):
         if self.follow:
             _pool(self, *measure())
         elif self.training:
-            mean, variance = measure()
+            mean, variance = (each.type_as(self.weight) for each in measure())
             if self.track_running_stats and self.momentum:
                 self.running_mean.lerp_(mean.detach(), self.momentum)
                 self.running_var.lerp_(variance.detach() * rows / (rows - 1), self.momentum)
@@ -49,6 +49,7 @@ class BatchNorm(nn.BatchNorm1d):
 
 
 def _pool(norm: Any, mean: Tensor, variance: Tensor) -> None:
+    mean, variance = mean.type_as(norm.running_mean), variance.type_as(norm.running_var)
     apart = (1 - norm.follow) * (mean - norm.running_mean) ** 2
     norm.running_var.lerp_(variance + apart, norm.follow)
     norm.running_mean.lerp_(mean, norm.follow)

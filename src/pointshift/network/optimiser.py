@@ -25,7 +25,8 @@ class Optimiser:
 
     def gradients(self, loss: Tensor) -> Gradients:
         """Of the parameters that `loss` depends on."""
-        found = torch.autograd.grad(loss, list(self.parameters.values()), allow_unused=True)
+        with torch.autocast("cuda", enabled=False):  # Each goes back in the type that it came in.
+            found = torch.autograd.grad(loss, list(self.parameters.values()), allow_unused=True)
         return {n: g for n, g in zip(self.parameters, found, strict=True) if g is not None}
 
     def apply(self, grads: Gradients) -> None:

@@ -26,6 +26,8 @@ def is_large(x: Tensor, weight: Tensor) -> bool:
 def _times(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if not BY_ONEDNN:
         return F.linear(x, weight, bias)
+    weight = weight if weight.T.is_contiguous() else weight.contiguous()
+    bias = None if bias is None else bias.contiguous()  # It would read past the strides.
     return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
 
 
@@ -42,17 +44,17 @@ class _Linear(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (x, weight), wanted, rows = ctx.saved_tensors, ctx.needs_input_grad, grad.flatten(0, -2)
+        (x, weight), wanted = ctx.saved_tensors, ctx.needs_input_grad
         return (
             _times(grad, weight.T) if wanted[0] else None,
-            _weight_gradient(rows, x.flatten(0, -2)) if wanted[1] else None,
-            rows.sum(0) if wanted[2] else None,
+            _weight_gradient(grad, x) if wanted[1] else None,
+            grad.sum(0) if wanted[2] else None,
         )
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if BY_ONEDNN and is_large(x, weight):
-        return _Linear.apply(x, weight, bias)
+        return _Linear.apply(x.flatten(0, -2), weight, bias).unflatten(0, x.shape[:-1])
     return F.linear(x, weight, bias)
 
 

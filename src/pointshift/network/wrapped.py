@@ -64,7 +64,7 @@ class Wrapped(Backbone):
         with ExitStack() as hooks:
             for layer in linears:
                 hooks.enter_context(layer.register_forward_pre_hook(record))
-            logits = self(batch)
+            logits = self.forward(batch)  # before any hook of an adapter
         if not (self._ends_so or (ran and _same_answer(ran["last"](ran["features"]), logits))):
             raise PointshiftError(
                 "this method needs a network whose logits come from a torch.nn.Linear. Use one "

@@ -10,7 +10,7 @@ OPTIONS = {"num_warps": 8, "enable_fp_fusion": False}
 
 
 @triton.jit
-def kernel(points, chosen, n, count: tl.constexpr, block: tl.constexpr):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN201
+def kernel(points, chosen, n, count, block: tl.constexpr):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN201
     cloud = tl.program_id(0).to(tl.int64)
     points += cloud * n * 3
     chosen += cloud * count
@@ -21,13 +21,15 @@ def kernel(points, chosen, n, count: tl.constexpr, block: tl.constexpr):  # type
     z = tl.load(points + index * 3 + 2, mask=real, other=0.0)
     gaps = tl.where(real, float("inf"), -1.0)
     last = tl.zeros((), tl.int32)
-    for step in range(count):
+    step = tl.zeros((), tl.int32)
+    while step < count:  # Not a constant, or each size of short cloud would compile again.
         tl.store(chosen + step, last)
         dx = x - tl.load(points + last * 3)
         dy = y - tl.load(points + last * 3 + 1)
         dz = z - tl.load(points + last * 3 + 2)
         gaps = tl.minimum(gaps, dx * dx + dy * dy + dz * dz)
         last = tl.argmax(gaps, 0, tie_break_left=True).to(tl.int32)
+        step += 1
 
 
 def farthest_points(points: Tensor, count: int) -> Tensor:
