@@ -5,13 +5,16 @@ import io
 import re
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import torch
 from support import CLASSES, ROOT, quick
+from torch import nn
 from torch.testing import assert_close
 
 import pointshift as ps
+from pointshift.adapters import catalogue
 from pointshift.adapters.declarations import METHODS
 from pointshift.adapters.health import COLLAPSING, NARROW, Watch
 from pointshift.datasets.store import CloudSet
@@ -31,7 +34,8 @@ def shapes(clean):
 
 def on_a_floor(cloud, seed=0):
     rng = np.random.default_rng(seed)
-    floor = rng.uniform(-2, 2, (3000, 3)) * [1, 0.002, 1] + [0, cloud[:, 1].min(), 0]
+    floor = rng.uniform(-2, 2, (8000, 3)) * [1, 0, 1] + [0, cloud[:, 1].min(), 0]
+    floor[:, 1] += rng.normal(0, 0.005, 8000) + 0.1 * (np.arange(8000) < 15)
     return rng.permutation(np.concatenate([cloud, floor]))
 
 
@@ -89,6 +93,29 @@ def test_classes_by_name(cli, checkpoint, clean):
     assert "chair" in cli("predict", checkpoint, clean, "-o", "classes=chiar", status=2).err
 
 
+@pytest.mark.filterwarnings("ignore::pointshift.errors.Notice")
+@pytest.mark.parametrize("method", ["t3a", "lame", "shot"])
+def test_classes_on_ones_own_network_and_on_an_adapters_model(model, clouds, method):
+    layers = nn.Conv1d(3, 8, 1), nn.BatchNorm1d(8), nn.AdaptiveMaxPool1d(1), nn.Flatten()
+    own = nn.Sequential(*layers, nn.Linear(8, 4))
+    assert quick(own, method, classes="1,3")(clouds).softmax(1)[:, [0, 2]].max() == 0
+    again = ps.adapt(quick(model, method, classes=[1]).model, classes=[0, 2])
+    assert again(clouds)[:, [0, 2]].min() > -100
+
+
+def test_a_network_that_cannot_run_alone_is_not_watched(clouds, monkeypatch):
+    class Flat(ps.Adapter):
+        def prepare(self, clouds):
+            return torch.stack([each[:5].flatten() for each in clouds])
+
+        def classify(self, batch):
+            return self.model(batch)
+
+    monkeypatch.setitem(catalogue.registered, "flat", catalogue.declare("flat", Flat))
+    with pytest.warns(Notice, match="not watched"):
+        assert ps.adapt(nn.Linear(15, 4), "flat")(clouds.repeat(3, 1, 1)).shape == (36, 4)
+
+
 def health_of(answers, unadapted, leans=True, sureness=4):
     watch, one_hot = Watch(), torch.eye(40)
     watch.note(list(6 * one_hot[unadapted]), sureness * one_hot[answers])
@@ -104,14 +131,15 @@ def test_health_counts_and_warns():
     assert not health_of(wide[:8], few[:8]).warning
 
 
-def test_an_adapter_warns_on_one_class_and_not_on_a_mixture(checkpoint, shapes, recwarn):
-    model, (clouds, labels) = ps.load(checkpoint), shapes
-    adapter = ps.adapt(model, "batch-norm", batch_size=40)
-    adapter(clouds)
-    assert adapter.health().seen == 40 and not adapter.health().warning and not recwarn
+def test_an_adapter_warns_on_one_class_and_not_on_a_mixture(shared, recwarn):
+    with h5py.File(min(shared.glob("data/modelnet40_hdf5_1024/*test*.h5"))) as file:
+        clouds, labels = file["data"][:], file["label"][:].ravel()
+    adapter = ps.adapt(ps.load(shared / "data/pointnet-modelnet40.safetensors"), "batch-norm")
+    adapter(clouds[np.random.default_rng(0).permutation(len(clouds))[:32]])
+    assert adapter.health().seen == 32 and not adapter.health().warning and not recwarn
     adapter.reset()
     with pytest.warns(Notice, match="few classes"):
-        adapter([each for each, label in zip(clouds, labels, strict=True) if label == 2] * 4)
+        adapter(clouds[labels == np.bincount(labels).argmax()][:32])
     assert adapter.health().warning == NARROW
 
 
@@ -167,6 +195,7 @@ def test_compare_says_when_nothing_helps_and_leaves_out_the_slow(compare):
     assert "Nothing beats leaving the model alone" in said and rows["joint"]["gain"] == "0.0"
     rows, said = compare("clean", "-m", "restore", "--max-ms", "0")
     assert list(rows) == ["source"] and "Left out restore, which takes" in said
+    assert "No method was left" in said
 
 
 def test_compare_with_no_labels_quotes_the_manual(compare):
@@ -199,6 +228,7 @@ def test_a_table_of_a_few_labels_as_people_save_it(compare, shapes, save):
     [
         ("0.ply,bowl\n1.ply,chiar", "line 2: unknown class 'chiar'"),
         ("0.ply,bowl\n0,chair", "already has another class"),
+        ("file,class,label\n0.ply,bowl,chair", "Keep only the true classes"),
         ("other.ply,bowl", "labels none of the scans"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections import deque
 
 import numpy as np
 import pytest
@@ -57,15 +58,14 @@ def test_ones_own_method_with_torchs_optimiser(model, clouds, tmp_path, register
     class Own(ps.Adapter):
         def setup(self):
             weights = self.model.classifier.requires_grad_().parameters()
-            self.optimiser, self.past = torch.optim.Adam(weights, 0.01), []
+            self.optimiser, self.past = torch.optim.Adam(weights, 0.01), {}
 
         def classify(self, batch):
             logits = self.backbone(batch)
-            self.optimiser.zero_grad()
-            logits.square().mean().backward()
+            logits.square().mean().backward()  # The gradients add up.
             self.optimiser.step()
-            self.past.append(logits.detach().mean(0))
-            return logits + sum(self.past)
+            self.past.setdefault("means", deque(maxlen=2)).append(logits.detach().mean(0))
+            return logits + sum(self.past["means"])
 
     adapter = ps.adapt(model, "own")
     adapter(clouds[:4]), adapter.save(path := tmp_path / "a.safetensors")

@@ -15,10 +15,10 @@ from pointshift.adapters.cautions import Cautions
 from pointshift.adapters.declarations import OWN_CLASSES
 from pointshift.adapters.health import Health, Watch
 from pointshift.adapters.intake import clouds_from
-from pointshift.adapters.limits import Limit
+from pointshift.adapters.limits import Limit, unlimit
 from pointshift.adapters.training_set import TrainingSet
 from pointshift.adapters.undo import spoilt, undone_on_failure
-from pointshift.errors import PointshiftError
+from pointshift.errors import PointshiftError, notice
 from pointshift.network.backbone import copy_of
 from pointshift.network.devices import arithmetic, choose_device, seeded
 from pointshift.network.norms import batch_norms, set_stochastic
@@ -55,6 +55,7 @@ class Adapter:
         self.episodic = options.get("episodic", self.episodic)
         with torch.inference_mode(False):
             self._original = copy_of(model).cpu().eval().requires_grad_(False)
+        unlimit(self._original)
         limited = () if OWN_CLASSES in options else options.get("classes", ())
         self._class_limit = Limit(limited, as_backbone(self._original).card.classes)
         if training_set is not None:
@@ -177,7 +178,17 @@ class Adapter:
         self._backbone.adapted = True
         self._health_watch.note(clouds, logits)
         if self._health_watch.due and self.guarded:
-            self._cautions.of_health(Adapter.health(self))
+            with self._checking():
+                self._cautions.of_health(Adapter.health(self))
+
+    @contextmanager
+    def _checking(self) -> Iterator[None]:
+        """A user's network may run only as its method feeds it. That must not fail the call."""
+        try:
+            yield
+        except Exception as error:
+            if self._cautions.first("unchecked"):
+                notice(f"The adapter's health is not watched: the network alone fails ({error}).")
 
     def _leans_on_stream(self) -> bool:
         """Whether it takes the stream's statistics for those of the training mix of classes."""
@@ -194,7 +205,8 @@ class Adapter:
             first = clouds[: self.batch_size]
             self._cautions.of_batch(len(first))
             if self._cautions.judges_mixture(len(first)):
-                self._cautions.of_mixture(self._unadapted(first), logits[0])
+                with self._checking():
+                    self._cautions.of_mixture(self._unadapted(first), logits[0])
         return logits
 
     def _checked(self, logits: Tensor, count: int) -> Tensor:
@@ -209,8 +221,14 @@ class Adapter:
         return self._class_limit(logits.detach().float())
 
     def _unadapted(self, clouds: list[Tensor]) -> Tensor:
-        plain = as_backbone(self._original)
-        return self._class_limit(torch.cat([plain(each[None].cpu()).float() for each in clouds]))
+        plain = self._original if self.device.type == "cpu" else copy_of(self._original)
+        network, count = as_backbone(plain.to(self.device)), -(-len(clouds) // 32)
+        batches = (
+            [clouds[i].to(self.device) for i in each]
+            for each in np.array_split(range(len(clouds)), count)
+        )
+        with torch.no_grad():
+            return self._class_limit(torch.cat([network(each).float().cpu() for each in batches]))
 
     def _sensitive(self) -> bool:
         """Whether a cloud's size reaches the network."""

@@ -34,22 +34,22 @@ class Cautions:
                 f"cloud {large[0]} reaches {reaches[large[0]]:.3g} {usual}. Such clouds "
                 f"({len(large)} of {len(clouds)}) are classified with no adaptation. {_RESCALE}"
             )
-        if self.radius and min(reaches) < self.radius / FAR and self._first("small"):
+        if self.radius and min(reaches) < self.radius / FAR and self.first("small"):
             smallest = reaches.index(min(reaches))
             notice(f"cloud {smallest} reaches only {min(reaches):.3g} {usual}. {_RESCALE}")
         return large
 
     def of_batch(self, count: int) -> None:
-        if count < SMALL_BATCH and self._first("batch"):
+        if count < SMALL_BATCH and self.first("batch"):
             notice(
                 f"This method relies on batch statistics, and {count} clouds are too few for "
                 f"them. Give it {SMALL_BATCH} or more at once, with a batch_size to match, or "
-                "use restore, which takes one at a time."
+                "use restore-2, which takes one at a time."
             )
 
     def judges_mixture(self, count: int) -> bool:
         """It costs a prediction, so only the first batch that is large enough is judged."""
-        return count >= SMALL_BATCH and self._first("mixture")
+        return count >= SMALL_BATCH and self.first("mixture")
 
     def of_mixture(self, plain: Tensor, adapted: Tensor) -> None:
         """Batch statistics spread a batch over the training classes, whatever it holds."""
@@ -61,24 +61,24 @@ class Cautions:
                 f"Batch statistics need a mixture of classes, and unadapted, the network finds "
                 f"about {classes_in(before):.0f} among the first {len(before)} clouds. They "
                 f"changed {changed} of its answers. If your clouds do come from so few classes, "
-                "those are wrong: shuffle in others, or use source or restore."
+                "those are wrong: shuffle in others, or use source or restore-2."
             )
 
     def of_health(self, health: Health) -> None:
-        if not health.warning or not self._first(health.warning):
+        if not health.warning or not self.first(health.warning):
             return
         cause = {
             NARROW: "The stream may have too few classes for stream statistics",
             COLLAPSING: "The adapter may be collapsing",
         }[health.warning]
-        cure = "Give `classes`, or use source" if health.warning == NARROW else "Reset it"
+        cure = "Use source, with `classes`" if health.warning == NARROW else "Reset it"
         notice(
             f"{cause}: its last {health.recent} answers use about {health.classes:.0f} classes "
             f"where the unadapted ones use {health.unadapted_classes:.0f}, and "
             f"{health.moved:.0%} have changed. {cure}, or check with `pointshift compare`."
         )
 
-    def _first(self, topic: str) -> bool:
+    def first(self, topic: str) -> bool:
         first = topic not in self._said
         self._said.add(topic)
         return first

@@ -30,7 +30,7 @@ def affinities(features: Tensor, kind: str, k: int) -> Tensor:
 class Lame(Adapter):
     def classify(self, batch: Any) -> Tensor:
         features, last = self.backbone.ending(batch)
-        prior = (last(features).softmax(1) + 1e-10).log()
+        prior = (self._class_limit(last(features)).softmax(1) + 1e-10).log()
         weights = affinities(normalize(features), self.options.affinity, self.options.neighbours)
         logs, before = prior.log_softmax(1), prior.new_tensor(torch.inf)
         for iteration in range(ITERATIONS):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from pointshift.errors import PointshiftError, require
 
@@ -14,6 +14,7 @@ RULED_OUT = -1e4  # Its softmax is 0 as that of −∞ is, and it makes no NaN i
 class Limit:
     def __init__(self, wanted: Sequence[str | int], known: Sequence[str]) -> None:
         """A class goes by its name in `known`, or else by its number."""
+        wanted = [int(e) if str(e).isdecimal() and str(e) not in known else e for e in wanted]
         for each in wanted:
             if known and not (isinstance(each, int) and 0 <= each < len(known)):
                 require("class", str(each), known)
@@ -36,3 +37,10 @@ class Limit:
     def hook(self, network: Any, inputs: Any, logits: Tensor) -> Tensor:
         """So that a method which learns from the network's answers learns from these."""
         return self(logits)
+
+
+def unlimit(model: nn.Module) -> None:
+    """Another adapter's model comes with that adapter's limit."""
+    for key, hook in list(model._forward_hooks.items()):
+        if isinstance(getattr(hook, "__self__", None), Limit):
+            del model._forward_hooks[key]

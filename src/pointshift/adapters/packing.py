@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 Tree = Any  # JSON: a plain value, or [kind, …]
-_SEQUENCES = {each.__name__: each for each in (list, tuple, deque, set, frozenset)}
+_SEQUENCES = {each.__name__: each for each in (list, tuple, set, frozenset)}
 _FIXED = (torch.device, torch.dtype, np.dtype, PurePath, range, torch.utils.hooks.RemovableHandle)
 _ABSENT = object()
 
@@ -36,7 +36,16 @@ class Packer:
             return value
         if isinstance(value, Tensor):
             storage = self._number(value.untyped_storage())[0]
-            return ["tensor", self.store(value), storage, value.requires_grad and value.is_leaf]
+            learns = value.requires_grad and value.is_leaf
+            tree = ["tensor", self.store(value), storage, learns]
+            # A method may add its gradients up over several batches.
+            return (
+                ["graded", tree, self.store(value.grad)]
+                if learns and value.grad is not None
+                else tree
+            )
+        if isinstance(value, deque):
+            return ["deque", [self.pack(each, path) for each in value], value.maxlen]
         if isinstance(value, dict):
             pairs = ((k, v, f"{path}.{k}") for k, v in value.items())
             return ["dict", [[self.pack(k, at), self.pack(v, at)] for k, v, at in pairs]]
@@ -77,6 +86,14 @@ class Unpacker:
         match tree:
             case ["tensor", name, storage, learns]:
                 return self._tensor(self.tensors[name], storage, learns, now)
+            case ["graded", inner, name]:
+                tensor = self.unpack(inner, now, path)
+                tensor.grad = self.tensors[name].to(tensor.device, copy=True)
+                return tensor
+            case ["deque", items, most]:
+                return self._sequence(
+                    deque, items, now if isinstance(now, deque) else deque(maxlen=most), path
+                )
             case ["array", name]:
                 return self.tensors[name].numpy().copy()[()]
             case ["dict", pairs]:

@@ -1,5 +1,6 @@
 """An adapter in mid-stream as one file: its network, its method and all that it has learnt."""
 
+import json
 import warnings
 from contextlib import suppress
 from dataclasses import asdict
@@ -30,6 +31,14 @@ def save_adapter(adapter: Adapter, path: str | Path) -> None:
     header: dict[str, Any] = {"format": checkpoint.ADAPTER, "version": FORMAT_VERSION}
     header["method"] = adapter._method_name
     header["options"] = {k: v for k, v in vars(adapter.options).items() if k != "device"}
+    for name, value in header["options"].items():
+        try:
+            json.dumps(value)
+        except TypeError:
+            raise PointshiftError(
+                f"{path}: nothing was saved, as the option `{name}` is a {type(value).__name__}. "
+                "Give it as numbers, text or lists."
+            ) from None
     if isinstance(original, Backbone):
         header |= {"size": checkpoint.size_of(original), "card": asdict(original.card)}
     header["weights"] = {name: packer.store(each) for name, each in original.state_dict().items()}

@@ -48,7 +48,8 @@ class Shot(Learner):
 
     def _clusters(self, batch: Any) -> tuple[Tensor, Tensor]:
         features, last = self.backbone.ending(batch)
-        logits = linear(features, *(each.detach() for each in last.parameters()))
+        frozen = (each.detach() for each in last.parameters())
+        logits = self._class_limit(linear(features, *frozen))
         mean = logits.softmax(1).mean(0)
         taught = self.options.label_weight * cross_entropy(logits, cluster_labels(features, logits))
         return entropy(logits).mean() + (mean * (mean + 1e-5).log()).sum() + taught, logits

@@ -66,6 +66,8 @@ def compare(
     scans, classes = Scans(files, model, up, seed), model.card.classes
     listed = [each.name for each in scans.listed]
     known = from_table(labels, listed, classes) if labels else from_folders(listed, files, classes)
+    if not known and any(each.in_hdf5 for each in scans.listed):
+        say("An HDF5 set's labels are not read here: `pointshift evaluate` scores such sets.")
     read = dict(scans.stream("reading", shuffle, normalise=normalise, remove_floor=remove_floor))
     if not read:
         raise PointshiftError(f"{files[0]}: has no scan that could be read. Give some.")

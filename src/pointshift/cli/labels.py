@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -38,7 +39,7 @@ def from_table(path: Path, names: Sequence[str], classes: list[str]) -> dict[int
     """The same from rows of a file and its class. A file goes by any unique end of its path."""
     ends = defaultdict(set)
     for place, name in enumerate(names):
-        parts = Path(name).absolute().parts
+        parts = Path(os.path.normpath(Path(name).absolute())).parts
         for last in {parts[-1], Path(name).stem}:
             for start in range(len(parts)):
                 ends[PurePosixPath(*parts[start:-1], last)].add(place)
@@ -76,6 +77,14 @@ def _rows(path: Path, classes: list[str]) -> list[tuple[int, str, str]]:
         raise PointshiftError(f"{path}: is not a CSV table ({error}). Save it as one.") from None
     rows = [(line, cells) for line, cells in rows if any(cells)]
     titles = [each.lower() for each in rows[0][1]] if rows else []
+    if len(both := [each for each in titles if each in CLASS_TITLES]) > 1:
+        raise PointshiftError(
+            f"{path}: has the columns {listed(both)}. Keep only the true classes."
+        )
+    if "confidence" in titles:
+        notice(
+            f"{path}: looks like predictions. Unless you have corrected them, they are no labels."
+        )
     file, label = (
         next((titles.index(each) for each in known if each in titles), usual)
         for known, usual in ((FILE_TITLES, 0), (CLASS_TITLES, 1))

@@ -8,7 +8,6 @@ import typer
 
 from pointshift.cli import options as o
 from pointshift.cli.destinations import check_file
-from pointshift.errors import notice
 from pointshift.progress import say
 
 if TYPE_CHECKING:
@@ -71,11 +70,6 @@ def predict(
 def _save(adapter: "Adapter", method: str, path: Path) -> None:
     from pointshift.network.checkpoint import save
 
-    if adapter.episodic or adapter.statistics() == "batch statistics":
-        notice(
-            f"Not all that {method} does is in the weights, so {path} alone will predict otherwise."
-        )
-    adapter.model.adapted = False  # The notice above says all that applies to a command.
     adapter.model.card.origin += f", adapted by {method}"
     save(adapter.model, path)
     say(f"Saved {path}")

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from pointshift.adapters import health
 from pointshift.adapters.base import Adapter
 from pointshift.adapters.declarations import METHODS
 from pointshift.adapters.health import Health
@@ -79,8 +80,8 @@ def tried(method: str, adapter: Adapter, clouds: Sequence[np.ndarray]) -> Outcom
             seconds += time.perf_counter() - began
             if adapter._health_watch.due:
                 warning = warning or Adapter.health(adapter).warning
-    health, taken = Adapter.health(adapter), 1000 * seconds / len(clouds)
-    return Outcome(method, torch.cat(logits).numpy(), taken, health, warning or health.warning)
+    last, taken = Adapter.health(adapter), 1000 * seconds / len(clouds)
+    return Outcome(method, torch.cat(logits).numpy(), taken, last, warning or last.warning)
 
 
 def ranked(outcomes: Sequence[Outcome], labels: np.ndarray) -> list[Standing]:
@@ -116,6 +117,11 @@ def signals(outcomes: Sequence[Outcome]) -> str:
     """All that can be said with no labels."""
     warned = ", ".join(each.method for each in outcomes if each.warning)
     found = f"There is a warning for {warned}." if warned else "No method has a warning."
+    if outcomes[0].health.recent < health.FEWEST:
+        return (
+            "With no labels, the methods cannot be ranked, and a warning needs "
+            f"{health.FEWEST} scans. Give more, and label 40."
+        )
     return (
         f"With no labels, the methods cannot be ranked. {found} In our trials, {WARNED}% of the "
         f"methods with a warning did harm, and {UNWARNED}% of those without. Label 40 scans to "
@@ -127,10 +133,12 @@ def verdict(standings: Sequence[Standing], labels: int) -> str:
     method, gain = pick(standings), standings[0].gain
     others = [each.gain for each in standings if each.outcome.method != UNADAPTED]
     lead = f"{gain.value:+.1f} points [{gain.low:+.1f}, {gain.high:+.1f}] over no adaptation"
+    if not others:
+        return "No method was left to compare with leaving the model alone."
     if labels < FEWEST:
         return f"Too few labels to tell: there are {labels}. Label {FEWEST} scans, or better 40."
     if method == UNADAPTED:
-        open_yet = max((each.high for each in others), default=0)
+        open_yet = max(each.high for each in others)
         rest = f" A gain of up to {open_yet:.0f} points could hide in so few." * (open_yet > SLIGHT)
         return f"Nothing beats leaving the model alone on these {labels} labels.{rest}"
     if gain.low > 0:

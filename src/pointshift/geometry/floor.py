@@ -13,6 +13,7 @@ THIN, THICK = (
 )  # the least and the most thickness of a floor, as a share of the cloud's width
 SHARE = 0.1  # of the points, at least, are the floor's
 BESIDE = 0.2  # of those, at least, lie beside the object: its own base does not
+ISOLATED = 4.0  # times the usual distance to the neighbours
 
 
 def above_floor(cloud: np.ndarray) -> np.ndarray | None:
@@ -29,8 +30,19 @@ def above_floor(cloud: np.ndarray) -> np.ndarray | None:
         on, over = np.abs(heights) <= thickness, heights > thickness
         # A chair has its legs under the seat, but a scan holds little from under a floor.
         if (heights < -thickness).sum() < 0.15 * on.sum() and _surrounds(sample[on], sample[over]):
-            return (cloud - middle - origin) @ normal > thickness
+            above = (cloud - middle - origin) @ normal > thickness
+            above[above] = ~_isolated(cloud[above] - middle)
+            return above
     return None
+
+
+def _isolated(points: np.ndarray) -> np.ndarray:
+    """The floor's noise leaves a few far points, which would set the object's scale."""
+    from scipy.spatial import KDTree  # It is slow to import.
+
+    tree = KDTree(points[generator_for("floor").permutation(len(points))[:SAMPLE]])
+    gaps = tree.query(points, [8])[0][:, 0]
+    return gaps > ISOLATED * np.median(gaps)
 
 
 def _level_planes(
