@@ -102,7 +102,7 @@ def _numeric_columns(table: list[list[str]]) -> list[int]:
     columns = list(islice(numeric, 4))
     if len(columns) < 3 or columns[2] != columns[0] + 2:
         # The rows are faulty, and reading them names the line.
-        return [min(columns[0], len(table[0]) - 3) + offset for offset in range(3)]
+        return [min([*columns, len(table[0]) - 3]) + offset for offset in range(3)]
     try:
         whole = all(float(fields[columns[0]].replace(",", ".")).is_integer() for fields in table)
     except ValueError:
