@@ -380,6 +380,9 @@ presets:
     timing: {seconds: 1}
     experiments:
       stride: {sweep: {stride: [1, 2, 5, 10, 25, 50, 100, 250]}}
+      baselines:   # The best of `tuning` on validation, where that is not the default.
+        options: {pseudo-label: {steps: 1}, shot: {steps: 1}, sar: {reset_below: 0}, memo: {steps: 2},
+                  lame: {neighbours: 1}, smart-pc: {momentum: 0.01}}
 
   wide:
     about: three backbones under both suites and on real scans, on a CPU
