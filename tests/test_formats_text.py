@@ -115,7 +115,7 @@ REFUSED = {
     "short first row": ("1.5 2.5\n" + rows(), "only 2 values"),
     "faulty first row": ("1.5 oops 2.5\n" + rows(), "line 1 has 'oops'"),
     "faulty first row under a header": ("x,y,z\n1.5m,2m,3m\n" + rows("{x},{y},{z}"), "line 2"),
-    "no column of numbers": ("0.5 may be, a, b\nd, e, 0.5 1.5 2.5 3.5\n", "line 2 has 'd'"),
+    "no column of numbers": ("0.5 RS, b,\nd, e, 0.0 0.5 0.0 -1.0 0.0\n0.5 0 0\n", "line 2 has 'd'"),
     "cut number": (rows()[:-3], "line 12 seems cut short"),
     "long row": (rows() + "1 2 3 4\n", "line 13 has 4 values"),
     "wrong count": ("13\n" + rows(), "declares 13 points"),

@@ -26,7 +26,7 @@ UNLABELLED = -1
 SLIGHT = 2.0  # points, which are not worth adapting for
 FEWEST = 20  # labels. With fewer, even no disagreement at all says little.
 WARM_UP = 8  # clouds
-WARNED, UNWARNED = 0, 0  # percent that did harm, from benchmarks/choosing.py: docs/choosing.md
+WARNED, UNWARNED = 47, 15  # percent that did harm, from benchmarks/choosing.py: docs/choosing.md
 
 
 @dataclass(frozen=True)
