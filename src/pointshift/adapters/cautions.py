@@ -61,7 +61,7 @@ class Cautions:
                 f"Batch statistics need a mixture of classes, and unadapted, the network finds "
                 f"about {classes_in(before):.0f} among the first {len(before)} clouds. They "
                 f"changed {changed} of its answers. If your clouds do come from so few classes, "
-                "those are wrong: shuffle in others, or use source or restore-2."
+                "those are wrong: shuffle in others, or use source, with `classes`."
             )
 
     def of_health(self, health: Health) -> None:
