@@ -75,9 +75,12 @@ def training_step(size: Size, recipe: Recipe, count: int, device: torch.device) 
 
 def flop(work: Work) -> int:
     """The arithmetic of the matrix products that `work` really does."""
-    # The counter does not know oneDNN's products.
-    with torch.backends.mkldnn.flags(enabled=False), FlopCounterMode(display=False) as counter:
-        work()
+    was, torch.backends.mkldnn.enabled = torch.backends.mkldnn.enabled, False  # type: ignore[assignment]
+    try:  # The counter does not know oneDNN's products.
+        with FlopCounterMode(display=False) as counter:
+            work()
+    finally:
+        torch.backends.mkldnn.enabled = was
     return counter.get_total_flops()
 
 
