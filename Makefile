@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # Where scripts/add-open3d puts the libraries that the system lacks.
 export LD_LIBRARY_PATH := $(CURDIR)/.venv/lib$(if $(LD_LIBRARY_PATH),:$(LD_LIBRARY_PATH))
 
-.PHONY: run test lint open3d generated lock
+.PHONY: run test test-slow lint open3d generated lock
 
 # Open3D is large, and only Poisson surfaces need it.
 POISSON := $(findstring paper,$(CONFIG) $(TARGET) $(shell grep '^preset:' params.yaml | cut -d'#' -f1))
@@ -16,7 +16,10 @@ run: .venv/ready $(if $(strip $(POISSON)),open3d)
 	.venv/bin/snakemake $(TARGET) --cores all --quiet rules $(if $(CONFIG),--config $(CONFIG))
 
 test: .venv/ready
-	.venv/bin/pytest --numprocesses 2 --dist loadfile
+	.venv/bin/pytest --numprocesses 2 --dist loadfile -m "not slow"
+
+test-slow: .venv/ready
+	.venv/bin/pytest --numprocesses 2 --dist loadfile -m slow
 
 lint: .venv/ready
 	.venv/bin/ruff check .

@@ -150,6 +150,7 @@ def shrink(folder, host, address, surface):
     (folder / "params.yaml").write_text(yaml.safe_dump(document, sort_keys=False))
 
 
+@pytest.mark.slow
 def test_from_download_to_report(shared, surface, tmp_path):
     host, folder, weights = (tmp_path / name for name in ("host", "folder", "weights"))
     host.mkdir(), weights.mkdir()

@@ -18,6 +18,9 @@ def snakemake(folder, *config):
     return run("snakemake", "--cores", "all", "--config", "preset=wide", *config, cwd=folder)
 
 
+pytestmark = pytest.mark.slow
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     run("pointshift", "init", folder := tmp_path_factory.mktemp("wide"))
