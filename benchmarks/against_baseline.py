@@ -125,6 +125,8 @@ def main() -> None:
         plain, kept = (taken[side, STEP if name == VISIBLE else name] for side in ("plain", "kept"))
         others = f"{plain:>9.3g}{plain / mine:>6.2f}×{kept:>15.3g}{kept / mine:>6.2f}×"
         print(f"{name:<30}{mine:>8.3g}{others}")
+    if given.tiny:
+        return
     print("\nA mate-online cloud, as a share of the matrix rate:")
     for side, where in (("ours", "in the commands"), ("library", "in the library")):
         cloud = taken[side, CLOUD]

@@ -162,6 +162,7 @@ def test_the_commands_that_take_hours_can_be_planned(cli, command):
     cli("init", ".")
     Path("modelnet40_hdf5_1024").mkdir(), Path("weights").mkdir()
     Path("weights/modelnet_jt.pth").touch(), Path("weights/modelnet_src_only.pth").touch()
+    Path("pointnet-modelnet40.safetensors").touch(), Path("lidarnet-objects.npz").touch()
     words = shlex.split(re.sub(r'CONFIG="(.*)"', r"--config \1", command))
     flags = {"snakemake", "make", "pointshift", "plan", "--cores", "all", "--measure"}
     assert re.search(

@@ -114,7 +114,9 @@ def test_the_paper_preset_has_the_papers_settings():
         ("batch-size", "shapenet", "tent", "batch_size", [2, 4, 8, 16, 32]),
     ):
         assert [each[option] for each in options(experiment, dataset, method)] == values
-    assert jobs["corrupt/shapenet/test/lidar-5/0"].damage == Damage(2048, 0, "poisson", "released")
+    assert jobs["corrupt/shapenet/test/occlusion-5/0"].damage == Damage(
+        2048, 0, "poisson", "released"
+    )
 
 
 def test_a_papers_quirks_stay_in_its_own_experiments():

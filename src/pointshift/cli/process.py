@@ -22,7 +22,7 @@ def collect_rarely() -> None:
     once more at the exit, takes a quarter of a short job's time."""
     gc.set_threshold(50_000, 10, 10)
     # Triton reports whatever is left at the exit as a leak.
-    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
+    atexit.register(lambda: None if "triton" in sys.modules else gc.freeze())
 
 
 def end_with_parent() -> None:
