@@ -210,7 +210,8 @@ def test_compare_with_no_labels_quotes_the_manual(compare):
     [
         lambda rows: "".join(f"{i}.ply,{name}\n" for i, name in rows).encode(),
         lambda rows: (
-            "Label;File\r\n" + "".join(f"{n.upper()};clean\\{i}.ply\r\n" for i, n in rows)
+            "sep=;\r\nMy scans\r\nLabel;File\r\n"
+            + "".join(f"{n.upper()};clean\\{i}.ply\r\n" for i, n in rows)
         ).encode("utf-16"),
         lambda rows: ("file\tclass\n39\t\n\n" + "".join(f'"{i}"\t {n} \n' for i, n in rows)).encode(
             "utf-8-sig"

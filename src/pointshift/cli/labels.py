@@ -69,13 +69,16 @@ def _rows(path: Path, classes: list[str]) -> list[tuple[int, str, str]]:
             f"{path}: is over {MOST_BYTES // 10**6} MB. List only labelled scans."
         )
     text = text_of(path)
-    first = text.strip().partition("\n")[0]
     try:
-        reader = csv.reader(io.StringIO(text, None), delimiter=max(",;\t", key=first.count))
+        reader = csv.reader(io.StringIO(text, None), delimiter=max(",;\t", key=text.count))
         rows = [(reader.line_num, [each.strip().removeprefix("'") for each in r]) for r in reader]
     except csv.Error as error:
         raise PointshiftError(f"{path}: is not a CSV table ({error}). Save it as one.") from None
     rows = [(line, cells) for line, cells in rows if any(cells)]
+    for place, (_, cells) in enumerate(rows):  # A title may stand above the header.
+        if all({each.lower() for each in cells} & {*t} for t in (FILE_TITLES, CLASS_TITLES)):
+            rows = rows[place:]
+            break
     titles = [each.lower() for each in rows[0][1]] if rows else []
     if len(both := [each for each in titles if each in CLASS_TITLES]) > 1:
         raise PointshiftError(
