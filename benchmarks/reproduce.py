@@ -49,11 +49,35 @@ def named(folder: Path, name: str, *settings: Any) -> Path:
     return folder / f"{digest}-{name}"
 
 
+class Preset:
+    """What a preset says of ModelNet40.
+
+    The workflow's settings need pydantic, so the layers are merged again. A test compares them.
+    """
+
+    def __init__(self, name: str) -> None:
+        self.whole = yaml.safe_load((ROOT / "params.yaml").read_text())["presets"][name]
+        self.dataset = self.whole["datasets"].get("modelnet40", {})
+
+    def training(self, objective: str) -> tuple[Architecture, Recipe]:
+        layers = [each.get("training", {}) for each in (self.whole, self.dataset)]
+        fields = {k: v for n in ("all", objective) for e in layers for k, v in e.get(n, {}).items()}
+        size = Architecture(**self.whole["network"] | fields.pop("network", {}))
+        return size, Recipe(objective, **fields)
+
+    def call(self, experiment: str, row: Any) -> tuple[str, dict[str, Any]]:
+        """A row's method and its options."""
+        options = dict(row) if isinstance(row, dict) else {"method": row}
+        method = options.pop("method")
+        entry = self.whole.get("experiments", {}).get(experiment, {})
+        for layer in (self.whole, self.dataset, entry):
+            options |= layer.get("options", {}).get(method, {})
+        return method, options | entry.get("protocol", {})
+
+
 class Study:
     def __init__(self, given: argparse.Namespace) -> None:
-        self.given, self.folder = given, given.folder
-        self.preset = yaml.safe_load((ROOT / "params.yaml").read_text())["presets"][given.preset]
-        self.dataset = self.preset["datasets"].get("modelnet40", {})
+        self.given, self.folder, self.preset = given, given.folder, Preset(given.preset)
         self.clean = named(self.folder, "clean.h5", given.source.resolve())
         if not self.clean.exists():
             prepare(given.source, self.clean, Preparation(validation=0))
@@ -64,10 +88,7 @@ class Study:
         self.sets = [CloudSet(self.corrupted, set_name(*each)) for each in sets]
 
     def checkpoint(self, objective: str) -> Path:
-        layers = [each.get("training", {}) for each in (self.preset, self.dataset)]
-        fields = {k: v for n in ("all", objective) for e in layers for k, v in e.get(n, {}).items()}
-        size = Architecture(**self.preset["network"] | fields.pop("network", {}))
-        recipe = Recipe(objective, **fields)
+        size, recipe = self.preset.training(objective)
         recipe = replace(recipe, epochs=self.given.epochs or recipe.epochs)
         path = named(self.folder, f"{objective}.safetensors", self.clean.name, size, recipe)
         if not path.exists():
@@ -78,14 +99,7 @@ class Study:
 
     def hits(self, experiment: str, row: Any) -> dict[int, float]:
         """For each object, its accuracy over the corruptions."""
-        options = dict(row) if isinstance(row, dict) else {"method": row}
-        method, entry = (
-            options.pop("method"),
-            self.preset.get("experiments", {}).get(experiment, {}),
-        )
-        for layer in (self.preset, self.dataset, entry):
-            options |= layer.get("options", {}).get(method, {})
-        options |= entry.get("protocol", {})
+        method, options = self.preset.call(experiment, row)
         checkpoint = self.checkpoint("joint" if method.startswith(("joint", "mate")) else "source")
         limits = self.given.clouds, STANDARD_CLOUDS * (method == "mate-standard")
         stream = Stream(clouds=min(filter(None, limits), default=None))

@@ -10,10 +10,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import reproduce
 import yaml
 from support import ROOT, off_text, run, write_zip
 
 from pointshift import machine
+from pointshift.adapters.catalogue import resolve_options
+from pointshift.adapters.declarations import METHODS
 from pointshift.datasets.damage import Damage
 from pointshift.errors import Notice, PointshiftError
 from pointshift.network.config import Architecture
@@ -26,6 +29,7 @@ from pointshift.pipeline.staleness import reasons
 from pointshift.pipeline.targets import NUMBERED, numbered_files
 from pointshift.settings.loading import PARAMS, load_settings
 from pointshift.settings.yaml_text import typed
+from pointshift.training.objectives import architecture_for
 from pointshift.training.recipe import Recipe
 
 
@@ -175,6 +179,23 @@ def test_the_top_rung_of_scale_is_medium_itself():
     assert sorted((o.architecture.width, o.recipe.epochs) for o in trained) == [
         (48, 2), (48, 10), (96, 4), (96, 20), (192, 8), (192, 40)
     ]  # fmt: skip
+
+
+@pytest.mark.parametrize("name", ["medium", "paper"])
+def test_the_reproduction_without_the_workflow_has_the_workflows_settings(name):
+    made, preset = plan(name), reproduce.Preset(name)
+    for experiment, row in reproduce.ROWS:
+        method, options = preset.call(experiment, row)
+        order = orders_of(made, experiment, "modelnet40", method)[0]
+        ours = resolve_options(method, METHODS[method], options)
+        # A record of the steps changes no answer.
+        assert {k for k, value in order.method.options.items() if ours[k] != value} <= {"record"}
+        trained = made.graph.jobs[order.checkpoint.key].order
+        size, recipe = preset.training(order.method.objective)
+        assert (architecture_for(recipe, size, 40), recipe) == (
+            architecture_for(trained.recipe, trained.architecture, 40),
+            trained.recipe,
+        )
 
 
 def test_paper_lists_all_that_is_missing(monkeypatch):
