@@ -2,6 +2,7 @@
 
 import shutil
 
+import h5py
 import numpy as np
 import pytest
 import torch
@@ -105,3 +106,9 @@ def test_damaged_unfinished_work_starts_afresh(tmp_path, recwarn):
             assert str(recwarn.pop(Notice).message).startswith(
                 f"{path}: the saved state is damaged"
             )
+
+
+def test_a_file_that_the_user_has_open_is_not_called_damaged(tmp_path):
+    path = shutil.copy(STORED / "clouds.h5", tmp_path / "a.h5")
+    with h5py.File(path), pytest.raises(ps.PointshiftError, match=r"a\.h5: is open .* Close it"):
+        CloudSet(path, "test")

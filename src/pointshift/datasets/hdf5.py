@@ -75,7 +75,9 @@ def open_any(path: Path, name: Path | None = None) -> h5py.File:
     try:
         # Cluster file systems often cannot lock, and our files never change once written.
         return h5py.File(path, "r", locking=False)
-    except OSError:
+    except OSError as error:
+        if "file locking" in str(error):  # HDF5 will not open one file in two ways.
+            raise PointshiftError(f"{name or path}: is open in this program. Close it.") from None
         raise PointshiftError(
             f"{name or path}: is truncated or not an HDF5 file. Get it again; if the workflow made "
             "it, delete it and run again."
