@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 import pytest
 import torch
-from support import ROOT, draw, quick
+from support import ROOT, draw, lively, quick
 from torch import nn
 from torch.nn import functional as F
 from torch.testing import assert_close
@@ -136,6 +136,31 @@ def test_every_method_that_fits_takes_a_bare_module(clouds, method):
         warnings.filterwarnings("error", "(?!.*(too few|mixture))", Notice)
         assert quick(network, method)(clouds[:5, :100]).shape == (5, 5)
     assert_close(network.state_dict(), before, atol=0, rtol=0)
+
+
+class Averaging(Own):
+    def forward(self, clouds):
+        return self.head(self.body(clouds.mT).mean(2))
+
+
+@pytest.mark.parametrize("name", [*BUILT_IN, "own"])
+def test_a_short_cloud_gets_the_same_answer_beside_longer_ones(clouds, name):
+    model = Averaging() if name == "own" else lively(Design(name, 4, 256, {"width": 8}))
+    ragged = [clouds[0, :40], clouds[1], clouds[2, :99]]
+    for method in ("source", "dua"):
+        together, apart = ps.adapt(model, method), ps.adapt(model, method)
+        expected = torch.cat([apart([each]) for each in ragged])
+        assert_close(together(ragged), expected, atol=1e-4, rtol=1e-4)
+    backbone = ps.adapt(model).backbone
+    features = torch.cat([backbone.ending(each[None])[0] for each in ragged])
+    assert_close(backbone.ending(backbone.group(ragged))[0], features, atol=1e-4, rtol=1e-4)
+
+
+def test_batch_statistics_keep_clouds_of_any_size_together(clouds):
+    network, ragged = Own().eval(), [clouds[0, :128], *clouds[1:]]
+    repeated = torch.stack([clouds[0, :128].repeat(2, 1), *clouds[1:]])
+    for method in ("batch-norm", "tent"):
+        assert_close(ps.adapt(network, method)(ragged), ps.adapt(network, method)(repeated))
 
 
 def test_torchs_own_batch_norm_under_each_kind_of_statistics(clouds):

@@ -43,10 +43,12 @@ def _compiled(x: Tensor) -> bool:
 
 
 @torch.no_grad()
-def neighbours_of(x: Tensor, k: int) -> Tensor:
-    """(B, n, d) → (B, n, k): each point's nearest, itself included."""
+def neighbours_of(x: Tensor, k: int, among: Tensor | None = None) -> Tensor:
+    """(B, n, d) → (B, n, k): each point's nearest, itself included, `among` a mask (B, n)."""
     x = x.float() if x.dtype == torch.bfloat16 else x  # So few digits would confuse neighbours.
     closeness = -0.5 * x.square().sum(2)  # Less the half of its own square, which all share.
+    if among is not None:
+        closeness = closeness.masked_fill(~among, -torch.inf)
     if not _compiled(x):
         with torch.autocast("cuda", enabled=False):
             return torch.baddbmm(closeness[:, None], x, x.mT).topk(k).indices

@@ -22,9 +22,9 @@ class EdgeLayer(nn.Module):
         super().__init__()
         self.linear, self.norm = nn.Linear(2 * inputs, outputs, bias=False), BatchNorm(outputs)
 
-    def forward(self, x: Tensor, k: int) -> Tensor:
+    def forward(self, x: Tensor, k: int, among: Tensor | None = None) -> Tensor:
         """(B, n, inputs) → (B, n, outputs)"""
-        graph, (u, v) = neighbours_of(x, k), self.linear.weight.chunk(2, 1)
+        graph, (u, v) = neighbours_of(x, k, among), self.linear.weight.chunk(2, 1)
         other, own = x @ u.T, x @ (v - u).T
         scale, shift = self.norm.scale_and_shift(lambda: _moments(other, own, graph), graph.numel())
         return F.leaky_relu(max_over(other * scale, graph) + own * scale + shift, SLOPE)
@@ -42,7 +42,7 @@ def _moments(other: Tensor, own: Tensor, graph: Tensor) -> Moments:
 
 
 class DGCNN(nn.Module):
-    orderless = True
+    orderless = takes_lengths = True
 
     def __init__(
         self, classes: int, width: int = 64, neighbours: int = 20, dropout: float = 0.5
@@ -60,9 +60,12 @@ class DGCNN(nn.Module):
             head += [nn.LeakyReLU(SLOPE), nn.Dropout(dropout)]
         self.head = nn.Sequential(*head, nn.Linear(4 * width, classes))
 
-    def forward(self, clouds: Tensor) -> Tensor:
-        stages = [clouds]
+    def forward(self, clouds: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """Points past a cloud's length are repeats. No graph or mean takes them in."""
+        stages, places = [clouds], torch.arange(clouds.shape[1], device=clouds.device)
+        real = None if lengths is None else places < lengths[:, None]
         for layer in self.edges:
-            stages.append(layer(stages[-1], self.neighbours))
+            stages.append(layer(stages[-1], self.neighbours, real))
         x = self.lift(torch.cat(stages[1:], 2).flatten(0, 1)).unflatten(0, clouds.shape[:2])
-        return self.head(torch.cat([x.amax(1), x.mean(1)], 1))
+        mean = x.mean(1) if real is None else (x * real[..., None]).sum(1) / real.sum(1, True)
+        return self.head(torch.cat([x.amax(1), mean], 1))

@@ -14,6 +14,8 @@ from pointshift.geometry.operations import farthest_points
 from pointshift.geometry.patches import resample
 from pointshift.network.backbone import Backbone
 from pointshift.network.config import BUILT_IN, Card, Design
+from pointshift.network.norms import pools_batch
+from pointshift.network.ragged import Ragged, stacked, unstacked
 from pointshift.plugins import find_in, subclass_of
 
 DENSE = 2  # times the training clouds' points, beyond which a cloud is thinned
@@ -35,19 +37,23 @@ class Wrapped(Backbone):
         self.training = module.training
         self.orderless = getattr(module, "orderless", False)
         self.fewest_points = getattr(module, "fewest_points", 1)
+        self._takes_lengths = getattr(module, "takes_lengths", False)
         self.takes_columns = own = design.name not in BUILT_IN
         # A user's own module shows both of these on its first batch.
         self._transposes, self._ends_so = None if own else False, not own
 
     def group(self, clouds: Tensor | Sequence[Tensor], short_clouds: str = "keep") -> Tensor:
-        """Clouds go as they are, as in ModelNet40-C. Those shorter than the rest repeat points."""
-        fitted = [self._fitted(each, short_clouds) for each in clouds]
-        order = torch.arange(max(map(len, fitted)), device=fitted[0].device)
-        batch = torch.stack([each[order % len(each)] for each in fitted])
-        return batch.to(next(self.parameters(), batch).dtype)
+        """Clouds go as they are, as in ModelNet40-C."""
+        fitted = [self._fitted(each, short_clouds) for each in unstacked(clouds)]
+        dtype = next(self.parameters(), fitted[0]).dtype
+        return stacked([each.to(dtype) for each in fitted])
+
+    def singles(self, batch: Tensor) -> list[Tensor]:
+        return [each[None] for each in unstacked(batch)]
 
     def forward(self, clouds: Tensor | Sequence[Tensor]) -> Tensor:
-        return _logits(self._output(self.group(clouds)))
+        parts = self._parts(self.group(clouds))
+        return torch.cat([_logits(self._output(each)) for each in parts])
 
     def loss(self, batch: Tensor, labels: Tensor) -> Tensor:
         output = self._output(batch)
@@ -55,6 +61,17 @@ class Wrapped(Backbone):
         return cross_entropy(_logits(output), labels) + penalty
 
     def ending(self, batch: Tensor) -> tuple[Tensor, nn.Linear]:
+        features, lasts = zip(*map(self._ending, self._parts(batch)), strict=True)
+        return torch.cat(features), lasts[0]
+
+    def _parts(self, batch: Tensor) -> list[Tensor]:
+        """Repeated points would change a mean or a neighbourhood, so each cloud goes alone to a
+        module that may have either, unless BatchNorm needs them together."""
+        unaware = self.architecture.name not in BUILT_IN and not self._takes_lengths
+        apart = isinstance(batch, Ragged) and unaware and not pools_batch(self.module)
+        return self.singles(batch) if apart else [batch]
+
+    def _ending(self, batch: Tensor) -> tuple[Tensor, nn.Linear]:
         ran: dict[str, Any] = {}
 
         def record(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
@@ -83,12 +100,15 @@ class Wrapped(Backbone):
         return cloud
 
     def _output(self, batch: Tensor) -> Any:
+        more = {}
+        if isinstance(batch, Ragged) and self._takes_lengths:
+            more["lengths"] = torch.tensor(batch.lengths, device=batch.device)
         if self._transposes is not None:
-            return self.module(batch.mT if self._transposes else batch)
+            return self.module(batch.mT if self._transposes else batch, **more)
         failures = []
         for transposes in (False, True):
             try:
-                output = self.module(batch.mT if transposes else batch)
+                output = self.module(batch.mT if transposes else batch, **more)
             except (RuntimeError, AssertionError) as error:
                 failures.append(error)
                 continue
