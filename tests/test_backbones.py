@@ -143,24 +143,26 @@ class Averaging(Own):
         return self.head(self.body(clouds.mT).mean(2))
 
 
-@pytest.mark.parametrize("name", [*BUILT_IN, "own"])
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_a_short_cloud_gets_the_same_answer_beside_longer_ones(clouds, name):
-    model = Averaging() if name == "own" else lively(Design(name, 4, 256, {"width": 8}))
+    model = lively(Design(name, 4, 256, {"width": 8}))
     ragged = [clouds[0, :40], clouds[1], clouds[2, :99]]
-    for method in ("source", "dua"):
+    for method in ("source", "dua") if name == "dgcnn" else ("source",):
         together, apart = ps.adapt(model, method), ps.adapt(model, method)
         expected = torch.cat([apart([each]) for each in ragged])
         assert_close(together(ragged), expected, atol=1e-4, rtol=1e-4)
-    backbone = ps.adapt(model).backbone
-    features = torch.cat([backbone.ending(each[None])[0] for each in ragged])
-    assert_close(backbone.ending(backbone.group(ragged))[0], features, atol=1e-4, rtol=1e-4)
+    copied = deepcopy(model.group(ragged))
+    assert_close(model(copied), model(ragged))
 
 
-def test_batch_statistics_keep_clouds_of_any_size_together(clouds):
-    network, ragged = Own().eval(), [clouds[0, :128], *clouds[1:]]
-    repeated = torch.stack([clouds[0, :128].repeat(2, 1), *clouds[1:]])
-    for method in ("batch-norm", "tent"):
-        assert_close(ps.adapt(network, method)(ragged), ps.adapt(network, method)(repeated))
+def test_a_network_whose_answers_the_repeats_change_gets_a_word(clouds, recwarn):
+    short = torch.cat([clouds[0, :100] - 1, clouds[0, :100] + 1])
+    ps.adapt(Own())([short, clouds[1]]), ps.adapt(Averaging())(clouds)
+    assert not recwarn
+    adapter = ps.adapt(Averaging())
+    adapter([short, clouds[1]]), adapter([short, clouds[1]])
+    [said] = recwarn
+    assert "changes this network's answers" in str(said.message)
 
 
 def test_torchs_own_batch_norm_under_each_kind_of_statistics(clouds):

@@ -78,6 +78,19 @@ def test_ones_own_method_with_torchs_optimiser(model, clouds, tmp_path, register
     assert ps.resume(path).seen == 4
 
 
+def test_a_held_batch_keeps_its_clouds_lengths(clouds, tmp_path, register):
+    @register("late")
+    class Late(ps.Adapter):
+        def classify(self, batch):
+            before, self.held = getattr(self, "held", batch), batch
+            return self.backbone(before)
+
+    adapter = ps.adapt(lively(Design("dgcnn", 4, 256, {"width": 8})), "late")
+    first = adapter([clouds[0, :40], clouds[1]])
+    adapter.save(path := tmp_path / "a.safetensors")
+    assert torch.equal(ps.resume(path)(clouds[2:4]), first)
+
+
 def test_a_bare_module_is_passed_again(clouds, tmp_path):
     def net():
         layers = nn.Conv1d(3, 8, 1), nn.BatchNorm1d(8), nn.AdaptiveMaxPool1d(1), nn.Flatten()

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pointshift.adapters.cautions import Cautions
+from pointshift.adapters.cautions import Cautions, of_repeats
 from pointshift.adapters.declarations import OWN_CLASSES
 from pointshift.adapters.health import Health, Watch
 from pointshift.adapters.intake import clouds_from
@@ -154,6 +154,9 @@ class Adapter:
         clouds = [each.to(self.device) for each in on_host]
         spoilt_before = self.guarded and spoilt(self)
         aside = self._cautions.oversized(on_host) if self._sensitive() else []
+        if self._cautions.judges_repeats(on_host):
+            with self.seeded("repeats"), self._checking():
+                of_repeats(as_backbone(self._original), on_host)
         stream = [i for i in range(len(clouds)) if i not in aside]
         with torch.enable_grad():
             logits = self._adapted([clouds[i] for i in stream]) if stream else []

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from pointshift.adapters.health import COLLAPSING, NARROW, Health, classes_in
 from pointshift.errors import notice
+from pointshift.network.backbone import Backbone
 from pointshift.network.config import Card
 
 FAR = 3.0  # times the training clouds' size, either way. No corruption goes beyond 2.
@@ -51,6 +52,9 @@ class Cautions:
         """It costs a prediction, so only the first batch that is large enough is judged."""
         return count >= SMALL_BATCH and self.first("mixture")
 
+    def judges_repeats(self, clouds: list[Tensor]) -> bool:
+        return len(set(map(len, clouds))) > 1 and self.first("repeats")
+
     def of_mixture(self, plain: Tensor, adapted: Tensor) -> None:
         """Batch statistics spread a batch over the training classes, whatever it holds."""
         before, after = plain.argmax(1).numpy(), adapted.argmax(1).cpu().numpy()
@@ -82,6 +86,15 @@ class Cautions:
         first = topic not in self._said
         self._said.add(topic)
         return first
+
+
+def of_repeats(network: Backbone, clouds: list[Tensor]) -> None:
+    if network.minds_repeats(clouds):
+        notice(
+            "The clouds differ in size, so shorter ones repeat their points, and that changes this "
+            "network's answers. Resample them to one count, or give the network `takes_lengths`: "
+            "see docs/backbones.md."
+        )
 
 
 def of_statistics(norms: Sequence[object]) -> None:

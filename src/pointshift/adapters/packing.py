@@ -14,6 +14,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pointshift.network.ragged import Ragged, marked
+
 Tree = Any  # JSON: a plain value, or [kind, …]
 _SEQUENCES = {each.__name__: each for each in (list, tuple, set, frozenset)}
 _FIXED = (torch.device, torch.dtype, np.dtype, PurePath, range, torch.utils.hooks.RemovableHandle)
@@ -34,6 +36,8 @@ class Packer:
             return self._array(value, path)
         if value is None or isinstance(value, bool | int | float | str):
             return value
+        if isinstance(value, Ragged):
+            return ["ragged", self.store(value), value.lengths]
         if isinstance(value, Tensor):
             storage = self._number(value.untyped_storage())[0]
             learns = value.requires_grad and value.is_leaf
@@ -86,6 +90,8 @@ class Unpacker:
         match tree:
             case ["tensor", name, storage, learns]:
                 return self._tensor(self.tensors[name], storage, learns, now)
+            case ["ragged", name, lengths]:
+                return marked(self.tensors[name].to(self.device, copy=True), lengths)
             case ["graded", inner, name]:
                 tensor = self.unpack(inner, now, path)
                 tensor.grad = self.tensors[name].to(tensor.device, copy=True)

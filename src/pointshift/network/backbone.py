@@ -38,6 +38,10 @@ class Backbone(nn.Module):
         """A batch of one for each cloud."""
         return list(batch.split(1))
 
+    def minds_repeats(self, clouds: list[Tensor]) -> bool:
+        """Whether sharing a batch with the longest of these changes the shortest one's answer."""
+        return False
+
     def loss(self, batch: Any, labels: Tensor) -> Tensor:
         return cross_entropy(self(batch), labels)
 

@@ -74,14 +74,6 @@ def batch_norms(model: nn.Module) -> list[Any]:
     return [layer for layer in model.modules() if isinstance(layer, _BatchNorm)]
 
 
-def pools_batch(model: nn.Module) -> bool:
-    """Whether any BatchNorm, as it is set now, takes statistics from the batch."""
-    return any(
-        norm.training or norm.running_mean is None or getattr(norm, "follow", 0)
-        for norm in batch_norms(model)
-    )
-
-
 def use_batch_statistics(model: nn.Module) -> None:
     """Have every BatchNorm normalise with the current batch and store nothing."""
     for norm in batch_norms(model):

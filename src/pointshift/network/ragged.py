@@ -1,6 +1,7 @@
 """A batch of clouds that differ in size."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,22 +10,24 @@ from torch import Tensor
 class Ragged(Tensor):
     """(B, n, d), in which each cloud repeats its points after its own length.
 
-    It is a tensor, so that a method or a module that knows nothing of lengths can take it. Whatever
+    It is a tensor, so that a method that knows nothing of lengths can take it. Whatever
     is computed from it is a plain one.
     """
 
     lengths: list[int]
     __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
 
+    def __deepcopy__(self, memo: Any) -> Tensor:
+        return marked(self.clone(), self.lengths)
 
-def stacked(clouds: Sequence[Tensor]) -> Tensor:
-    lengths = [len(each) for each in clouds]
-    if len(set(lengths)) == 1:
-        return torch.stack(list(clouds))
-    order = torch.arange(max(lengths), device=clouds[0].device)
-    batch = torch.stack([each[order % len(each)] for each in clouds]).as_subclass(Ragged)
-    batch.lengths = lengths
-    return batch
+
+def marked(batch: Tensor, lengths: list[int]) -> Tensor:
+    """It stays a plain tensor if no cloud is short."""
+    if min(lengths) == batch.shape[1]:
+        return batch
+    ragged = batch.as_subclass(Ragged)
+    ragged.lengths = lengths
+    return ragged
 
 
 def unstacked(batch: Tensor | Sequence[Tensor]) -> list[Tensor]:

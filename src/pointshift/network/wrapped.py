@@ -1,7 +1,7 @@
 """Any module that maps clouds to logits, as a backbone: PointNet, DGCNN, or a user's own."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from inspect import signature
 from typing import Any
 
@@ -14,8 +14,7 @@ from pointshift.geometry.operations import farthest_points
 from pointshift.geometry.patches import resample
 from pointshift.network.backbone import Backbone
 from pointshift.network.config import BUILT_IN, Card, Design
-from pointshift.network.norms import pools_batch
-from pointshift.network.ragged import Ragged, stacked, unstacked
+from pointshift.network.ragged import Ragged, marked, unstacked
 from pointshift.plugins import find_in, subclass_of
 
 DENSE = 2  # times the training clouds' points, beyond which a cloud is thinned
@@ -43,17 +42,28 @@ class Wrapped(Backbone):
         self._transposes, self._ends_so = None if own else False, not own
 
     def group(self, clouds: Tensor | Sequence[Tensor], short_clouds: str = "keep") -> Tensor:
-        """Clouds go as they are, as in ModelNet40-C."""
+        """Clouds go as they are, as in ModelNet40-C. Those shorter than the rest repeat points."""
         fitted = [self._fitted(each, short_clouds) for each in unstacked(clouds)]
-        dtype = next(self.parameters(), fitted[0]).dtype
-        return stacked([each.to(dtype) for each in fitted])
+        order = torch.arange(max(map(len, fitted)), device=fitted[0].device)
+        batch = torch.stack([each[order % len(each)] for each in fitted])
+        batch = batch.to(next(self.parameters(), batch).dtype)
+        return marked(batch, list(map(len, fitted))) if self._takes_lengths else batch
 
     def singles(self, batch: Tensor) -> list[Tensor]:
         return [each[None] for each in unstacked(batch)]
 
+    def minds_repeats(self, clouds: list[Tensor]) -> bool:
+        if self._takes_lengths or self.architecture.name in BUILT_IN:
+            return False
+        short, long = min(clouds, key=len), max(clouds, key=len)
+        padded = self.group([short, long])[0]
+        # A module that fails on the short cloud has no other answer than the padded one's.
+        with suppress(RuntimeError, PointshiftError), torch.no_grad():
+            return not _same_answer(self([padded, padded]), self([short, short]))
+        return False
+
     def forward(self, clouds: Tensor | Sequence[Tensor]) -> Tensor:
-        parts = self._parts(self.group(clouds))
-        return torch.cat([_logits(self._output(each)) for each in parts])
+        return _logits(self._output(self.group(clouds)))
 
     def loss(self, batch: Tensor, labels: Tensor) -> Tensor:
         output = self._output(batch)
@@ -61,17 +71,6 @@ class Wrapped(Backbone):
         return cross_entropy(_logits(output), labels) + penalty
 
     def ending(self, batch: Tensor) -> tuple[Tensor, nn.Linear]:
-        features, lasts = zip(*map(self._ending, self._parts(batch)), strict=True)
-        return torch.cat(features), lasts[0]
-
-    def _parts(self, batch: Tensor) -> list[Tensor]:
-        """Repeated points would change a mean or a neighbourhood, so each cloud goes alone to a
-        module that may have either, unless BatchNorm needs them together."""
-        unaware = self.architecture.name not in BUILT_IN and not self._takes_lengths
-        apart = isinstance(batch, Ragged) and unaware and not pools_batch(self.module)
-        return self.singles(batch) if apart else [batch]
-
-    def _ending(self, batch: Tensor) -> tuple[Tensor, nn.Linear]:
         ran: dict[str, Any] = {}
 
         def record(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
@@ -101,8 +100,9 @@ class Wrapped(Backbone):
 
     def _output(self, batch: Tensor) -> Any:
         more = {}
-        if isinstance(batch, Ragged) and self._takes_lengths:
+        if isinstance(batch, Ragged):
             more["lengths"] = torch.tensor(batch.lengths, device=batch.device)
+            batch = batch.as_subclass(Tensor)
         if self._transposes is not None:
             return self.module(batch.mT if self._transposes else batch, **more)
         failures = []
