@@ -443,7 +443,7 @@ presets:
       joint: {epochs: 40}
       rotation: {epochs: 4}
     options:
-      mate-online: {views: 8}
+      mate-online: {views: 8, lr: 2.5e-4}   # The best of `scale-rate`, at every size.
       mate-standard: {views: 8}
       dua: {views: 8}
       ttt-rot: {views: 4}
@@ -471,7 +471,7 @@ presets:
         title: MATE's rate at each size
         view: sweep
         methods: [mate-online]
-        sweep: {lr: [1.0e-5, 5.0e-5, 2.5e-4]}
+        sweep: {lr: [1.0e-5, 5.0e-5, 2.5e-4, 1.0e-3]}
         recipes: *rungs
         corruptions: [uniform, impulse, rotation, lidar]
         severities: [5]
