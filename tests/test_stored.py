@@ -32,7 +32,10 @@ def test_a_stored_dgcnn_gives_its_stored_run():
     )
     about, sets = read_run(STORED / "2/dgcnn-run.h5")
     assert about["size"]["name"] == "dgcnn" and about["matches"] == [[1], [0, 2]]
-    logits = ps.adapt(model, device="cpu")([clouds[i] for i in sets["test"]["index"]])
+    given = [clouds[i] for i in sets["test"]["index"]]
+    # The stored logits are of a batch in which the repeats counted as points.
+    padded = [np.resize(each, (max(map(len, given)), 3)) for each in given]
+    logits = ps.adapt(model, device="cpu")(padded)
     np.testing.assert_allclose(logits, sets["test"]["logits"], atol=1e-5)
 
 

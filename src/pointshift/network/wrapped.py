@@ -101,7 +101,9 @@ class Wrapped(Backbone):
     def _output(self, batch: Tensor) -> Any:
         more = {}
         if isinstance(batch, Ragged):
-            more["lengths"] = torch.tensor(batch.lengths, device=batch.device)
+            # Filled in place, since a copy from the host would wait for the device.
+            lengths = [torch.full((), each, device=batch.device) for each in batch.lengths]
+            more["lengths"] = torch.stack(lengths)
             batch = batch.as_subclass(Tensor)
         if self._transposes is not None:
             return self.module(batch.mT if self._transposes else batch, **more)
