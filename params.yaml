@@ -476,6 +476,30 @@ presets:
         corruptions: [uniform, impulse, rotation, lidar]
         severities: [5]
 
+  long:
+    about: real shapes and a small network, with MATE's recipe and its 300 epochs, on a CPU
+    datasets:
+      modelnet40: {title: ModelNet40, source: modelnet40_hdf5, sizes: {train: 9840, test: 2468}}
+    network: {width: 96, depth: 4, heads: 4, decoder_depth: 1, embed_width: 32, head_width: 128}
+    training:
+      all: {lr: 1.0e-3, batch_size: 64, augment: false, embed: visible}
+      source: {epochs: 100, warmup_epochs: 3}
+      joint: {epochs: 300, warmup_epochs: 10}
+    options:
+      mate-online: {views: 8}
+      mate-standard: {views: 8}
+    clouds: 512
+    subsets: {mate-standard: 16}
+    run: [length]
+    experiments:
+      length:
+        methods: [source, joint, batch-norm, {method: batch-norm, checkpoint: joint}, ln-tta, mate-online, mate-standard]
+        severities: [5]
+        recipes: &lengths
+          short: {training: {source: {epochs: 10, warmup_epochs: 1}, joint: {epochs: 30, warmup_epochs: 1}}}
+          middle: {training: {source: {epochs: 30, warmup_epochs: 1}, joint: {epochs: 100, warmup_epochs: 3}}}
+          full: {}
+
   paper:
     about: both papers at full size, on a GPU
     needs_gpu: true
@@ -491,6 +515,7 @@ presets:
                   laptop, mantel, monitor, night_stand, person, piano, plant, radio, range_hood,
                   sink, sofa, stairs, stool, table, tent, toilet, tv_stand, vase, wardrobe, xbox]
         sizes: {train: 9843, test: 2468}
+        training_points: 8192
         validation: 0
         released: {source: [modelnet_src_only.pth], joint: [modelnet_jt.pth]}
         training:
@@ -547,6 +572,7 @@ presets:
       joint: {mask_ratio: 0.9, reconstruction_weight: 1}
       rotation: {lr: 1.0e-3, batch_size: 25, network: {patches: 64}}
       reconstruction: {mask_ratio: 0.6}
+      skeleton: {augment: true}
     run: [main, mask-ratio, views, decoder, pairs, stride, steps, reconstructions, layer-norm,
           batch-size, marginals, leaderboard]
     timing: {seconds: 10}

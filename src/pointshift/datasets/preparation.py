@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+STORED_POINTS = 2048
+
 
 @dataclass(frozen=True)
 class Preparation:
@@ -13,3 +15,4 @@ class Preparation:
     per_class: dict[str, int] | None = None  # of the generated shapes, by split
     splits: tuple[str, ...] = ("train", "validation", "test")
     trains: bool = True  # If not, none of a source that has no split is kept for training.
+    training_points: int = STORED_POINTS  # the most that is kept of a training shape

@@ -11,7 +11,7 @@ from pointshift.datasets.archive import open_archive
 from pointshift.datasets.generated import KINDS, generate
 from pointshift.datasets.layouts import recognise
 from pointshift.datasets.listing import Listed, Listing
-from pointshift.datasets.preparation import Preparation
+from pointshift.datasets.preparation import STORED_POINTS, Preparation
 from pointshift.datasets.store import Item, write_set
 from pointshift.errors import PointshiftError, require
 from pointshift.formats.missing import without_strays
@@ -20,7 +20,6 @@ from pointshift.geometry.shapes import Shape, checked_cloud, sample_surface
 from pointshift.progress import track
 from pointshift.seeds import generator_for
 
-STORED_POINTS = 2048
 FEWEST_POINTS = 32
 TEST_SHARE = 0.2  # of a source that has no split
 
@@ -47,7 +46,8 @@ def prepare(source: Path | None, target: Path, how: Preparation) -> None:
             chosen = [entry for entry in entries if entry.split == split]
             if not chosen and split != "validation":
                 raise PointshiftError(f"{source}: has no {split} shapes. Add some to each class.")
-            items = (_item(each, i, up, normalise, source) for i, each in enumerate(chosen))
+            count = how.training_points if split == "train" else STORED_POINTS
+            items = (_item(each, i, count, up, normalise, source) for i, each in enumerate(chosen))
             write_set(file, split, track(items, f"preparing {split}", len(chosen)))
 
 
@@ -78,17 +78,19 @@ def _hold_out(
     return entries
 
 
-def _item(entry: Listed, index: int, up: str, normalise: bool, source: Path | None) -> Item:
+def _item(
+    entry: Listed, index: int, count: int, up: str, normalise: bool, source: Path | None
+) -> Item:
     shape, name = entry.load(), f"{source}/{entry.name}" if source else entry.name
     rng = generator_for("prepare", str(entry.split), index)
     if shape.faces is not None:
-        points = sample_surface(shape, STORED_POINTS, rng, name)
+        points = sample_surface(shape, count, rng, name)
     else:
         points = checked_cloud(without_strays(shape.points, name), name, FEWEST_POINTS)
-        if len(points) > STORED_POINTS:
+        if len(points) > count:
             from pointshift.geometry.kernels import thin  # numba is slow to import
 
-            points = thin(points, STORED_POINTS, rng)
+            points = thin(points, count, rng)
     centre, radius = sphere_of(points) if normalise else (np.zeros(3), 1.0)
     mesh = None
     if shape.faces is not None and entry.split != "train":  # Only scans need it.

@@ -18,8 +18,9 @@ def _moments(x: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
     """Mean and variance (C,) of x·weightᵀ + bias, for x (P, k, d) and bias (C,) or (P, C)."""
     with torch.autocast("cuda", enabled=False):
         x = x.to(weight.dtype)
-        middle = x.mean(1)
-        spread = (x - middle[:, None]).flatten(0, 1)
+        # A variance has no gradient along its mean. Both forms spare a pass over all of x.
+        middle = x.sum(1) / x.shape[1]
+        spread = (x - middle.detach()[:, None]).flatten(0, 1)
         within = ((weight @ (spread.T @ spread)) * weight).sum(1) / len(spread)
         between, mean = torch.var_mean(middle @ weight.T + bias, 0, correction=0)
         return mean, within.clamp(min=0) + between

@@ -1,6 +1,7 @@
 """Point-MAE (Pang et al., 2022) with MATE's classifier."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -35,6 +36,14 @@ def position_embedding(size: Architecture) -> nn.Sequential:
     return nn.Sequential(nn.Linear(3, hidden), nn.GELU(), nn.Linear(hidden, size.width))
 
 
+def initialise(part: nn.Module, draw: Callable[[Tensor], Tensor]) -> None:
+    for layer in part.modules():
+        if isinstance(layer, nn.Linear):
+            draw(layer.weight)
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)
+
+
 def _head(size: Architecture, outputs: int) -> nn.Sequential:
     layers: list[nn.Module] = []
     for inputs in (2 * size.width, size.head_width):
@@ -53,6 +62,7 @@ class Decoder(nn.Module):
         self.mask_token, self.position = _token(size.width), position_embedding(size)
         self.stack = Stack(size.width, size.decoder_depth, size.heads, size.drop_path)
         self.predict = nn.Linear(size.width, 3 * size.patch_size)
+        initialise(self.stack, nn.init.xavier_uniform_)
 
     def forward(self, encoded: Tensor, centres: Tensor, visible: Tensor, hidden: Tensor) -> Tensor:
         """Encoded visible patches (B, V, width) → the hidden ones' points (B, H, k, 3)."""
@@ -90,15 +100,9 @@ class PointMAE(Backbone):
         # The mean and deviation that purge-gate needs; zeros until they are measured.
         self.register_buffer("source_statistics", torch.zeros(2, size.width))
 
-        for name, layer in self.named_modules():
-            if not isinstance(layer, nn.Linear):
-                continue
-            if name.startswith("decoder.stack"):
-                nn.init.xavier_uniform_(layer.weight)
-            else:
-                nn.init.trunc_normal_(layer.weight, std=0.02)
-            if layer.bias is not None:
-                nn.init.zeros_(layer.bias)
+        # As in MATE's code, the heads and the decoder's two ends keep torch's own start.
+        for part in (self.embed, self.position, self.encoder):
+            initialise(part, partial(nn.init.trunc_normal_, std=0.02))
 
     @property
     def size(self) -> Architecture:

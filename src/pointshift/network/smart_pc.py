@@ -13,7 +13,7 @@ from torch.nn.functional import softplus
 from pointshift.geometry.operations import nearest, pick
 from pointshift.geometry.patches import Patches
 from pointshift.network.config import Architecture, Card
-from pointshift.network.model import PointMAE, position_embedding
+from pointshift.network.model import PointMAE, initialise, position_embedding
 from pointshift.network.transformer import Stack
 
 FIT, GROWTH = 0.3, 0.4  # the weights of the spheres' distance from the points, and of their radius
@@ -25,6 +25,7 @@ class SmartPC(PointMAE):
         self.architecture = size
         self.skeleton = Stack(size.width, size.decoder_depth, size.heads, size.drop_path)
         self.skeleton_position, self.sphere = position_embedding(size), nn.Linear(size.width, 4)
+        initialise(self.skeleton, nn.init.xavier_uniform_)
 
     def tokens(self, patches: Patches) -> tuple[Tensor, Tensor]:
         return self.embed(_in_place(patches)), self.position(patches.centres)

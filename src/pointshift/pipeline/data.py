@@ -77,6 +77,7 @@ class DatasetJobs:
             files={str(k): v for k, v in entry.files.items()} if entry.files else None,
             classes=list(entry.classes) if entry.classes else None,
             per_class={str(k): v for k, v in entry.per_class.items()} if entry.per_class else None,
+            training_points=entry.training_points,
         )
         if entry.trained_on:
             how = replace(how, splits=("validation", "test"), trains=False)

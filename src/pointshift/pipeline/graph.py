@@ -14,7 +14,7 @@ from pointshift.pipeline.contents import content_hash
 from pointshift.pipeline.jobs import Job, ingredients
 from pointshift.pipeline.keys import key_in, key_of
 from pointshift.pipeline.orders import STORES, Convert, Corrupt, Download, Gallery, Order
-from pointshift.pipeline.revisions import keyed_code
+from pointshift.pipeline.revisions import keyed_code, revised
 from pointshift.settings import folders
 from pointshift.settings.model import Resources, Settings
 from pointshift.stored import Stored
@@ -42,7 +42,7 @@ class Graph:
             return self._pin(name)
         rerun = tuple(n for pattern, n in self.settings.rerun.items() if _matches(name, pattern))
         entries = (f"pointshift.tasks.{order.task}", *code)
-        counted = keyed_code(entries, order.by_source)
+        counted = keyed_code(entries, order.by_source) | revised([f"task {order.task}"])
         key = key_of(ingredients(order, counted, rerun))
         folder, suffix = STORES[order.stage]
         output = self._existing.get(key, folders.STORE / folder / f"{place}-{key}{suffix}")

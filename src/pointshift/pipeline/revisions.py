@@ -15,19 +15,21 @@ from pointshift.network.config import BUILT_IN
 from pointshift.pipeline.code import code_hashes
 from pointshift.pipeline.orders import ORDERS
 
-# Raise a module's revision when a change to it changes results. Every other module is at 1.
-# tests/golden.py fails if outputs move without that.
-REVISIONS: dict[str, int] = {}
+# Raise a subject's revision when its results change. Every other subject is at 1.
+REVISIONS: dict[str, int] = {"task train": 2, "task convert": 2}
 SHIPPED = Path(__file__).with_name("shipped.json")
 
 
 def keyed_code(entries: Iterable[str], by_source: bool = False) -> dict[str, str]:
-    """Revision 1 is left out, so that moving code between modules changes no key."""
     hashes = code_hashes(entries)
     if by_source:
         return hashes
-    revised = {name: f"revision {REVISIONS[name]}" for name in hashes if name in REVISIONS}
-    return revised | {name: each for name, each in hashes.items() if _shipped().get(name) != each}
+    return {name: each for name, each in hashes.items() if _shipped().get(name) != each}
+
+
+def revised(subjects: Iterable[str]) -> dict[str, str]:
+    """Revision 1 is left out, so that a new subject changes no key."""
+    return {name: f"revision {REVISIONS[name]}" for name in subjects if name in REVISIONS}
 
 
 def reader_modules(suffixes: Iterable[str] = READERS) -> tuple[str, ...]:

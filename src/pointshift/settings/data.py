@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from pointshift.corruptions.suites import USUAL
+from pointshift.datasets.preparation import STORED_POINTS
 from pointshift.settings.kinds import (
     Amount,
     Checksum,
@@ -54,6 +55,7 @@ class Dataset(Level):
     sizes: Mapping[Split, Count] | None = None
     validation: Share = 0.1
     points: Count = 1024
+    training_points: Count = STORED_POINTS
     surface: Literal["points", "poisson"] = "points"
     scan_frame: Literal["upright", "released"] = "upright"
     scans_together: bool = False

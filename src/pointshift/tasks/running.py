@@ -11,14 +11,14 @@ from pointshift.files import atomic, checksum, remove
 from pointshift.pipeline import locks, orders
 from pointshift.pipeline.contents import content_hash, stamps
 from pointshift.pipeline.jobs import Job
-from pointshift.pipeline.revisions import keyed_code
+from pointshift.pipeline.revisions import keyed_code, revised
 from pointshift.progress import duration, say
 from pointshift.tasks.workplace import Workplace
 
 
 def run_job(job: Job, gpu_percent: int) -> None:
     began = time.monotonic()
-    if keyed_code(job.entries, job.order.by_source) != job.code:
+    if keyed_code(job.entries, job.order.by_source) | revised([f"task {job.task}"]) != job.code:
         raise _changed(job, "its code")
     with locks.held(job.key, f"{job.name}: an earlier run is still at this job; waiting for it."):
         if job.done:

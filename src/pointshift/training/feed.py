@@ -9,25 +9,27 @@ from torch import Tensor
 from pointshift.datasets.store import CloudSet
 from pointshift.geometry.frames import sphere_of
 from pointshift.geometry.kernels import thin
+from pointshift.geometry.operations import farthest_points, pick
 from pointshift.progress import track
-from pointshift.seeds import generator_for
 
-SURPLUS = 1200 / 1024  # Each step draws its points out of this many times more.
+SURPLUS = 1200 / 1024  # A step draws its points out of this many times more, which FPS picks.
 
 
 class Feed:
+    """As in MATE's code, each step shuffles all of a cloud's points, and samples them anew."""
+
     def __init__(self, clouds: CloudSet, points: int) -> None:
-        self.points, self.labels = points, clouds.labels
+        self.labels, self.sizes = clouds.labels, clouds.sizes
         self.up: str | None = clouds.about.get("up")
-        pool = min(round(points * SURPLUS), int(clouds.sizes.max()))
-        self.sizes = np.minimum(clouds.sizes, pool)
+        pool = int(clouds.sizes.max())
+        self.count, self.spread = min(points, pool), round(points * SURPLUS)
         # On disk, so that a set larger than memory still trains.
         with tempfile.TemporaryFile() as scratch:
             self.pools = np.memmap(scratch, np.float32, "w+", shape=(len(clouds), pool, 3))
         radii, self.reach = np.empty(len(clouds)), 0.0
-        for i in track(range(len(clouds)), "sampling", len(clouds)):
+        for i in track(range(len(clouds)), "reading", len(clouds)):
             cloud = clouds[i]
-            self.pools[i] = np.resize(thin(cloud, pool, generator_for("pool", i)), (pool, 3))
+            self.pools[i] = np.resize(cloud, (pool, 3))
             radii[i] = sphere_of(cloud)[1]
             self.reach = max(self.reach, round(float(np.linalg.norm(cloud, axis=1).max()), 3))
         # Where the clouds differ in size, size is a feature, and predictions must keep it.
@@ -40,14 +42,17 @@ class Feed:
 
     def batch(self, rows: np.ndarray, rng: np.random.Generator, augment: bool = False) -> Tensor:
         """(B, n, 3), each cloud's points in a new order. A short cloud repeats its points."""
-        count = min(self.points, self.pools.shape[1])
-        clouds = np.stack(
-            [self.pools[row][np.resize(rng.permutation(self.sizes[row]), count)] for row in rows]
-        )
+        clouds = np.stack([self._sample(row, rng) for row in rows])
         if augment:
             clouds *= rng.uniform(2 / 3, 3 / 2, (len(rows), 1, 3))
             clouds += rng.uniform(-0.2, 0.2, (len(rows), 1, 3))
         return torch.from_numpy(clouds)
+
+    def _sample(self, row: int, rng: np.random.Generator) -> np.ndarray:
+        cloud = self.pools[row].take(rng.permutation(self.sizes[row]), 0)
+        if len(cloud) > self.spread:
+            cloud = rng.permutation(thin(cloud, self.spread, rng))
+        return np.resize(cloud, (self.count, 3))
 
 
 class DeviceFeed:
@@ -55,7 +60,7 @@ class DeviceFeed:
 
     def __init__(self, feed: Feed, device: torch.device) -> None:
         self.pools, self.sizes = (torch.tensor(x).to(device) for x in (feed.pools, feed.sizes))
-        self.count = min(feed.points, feed.pools.shape[1])
+        self.count, self.spread = feed.count, feed.spread
 
     @staticmethod
     def suits(feed: Feed, device: torch.device) -> bool:
@@ -65,11 +70,20 @@ class DeviceFeed:
 
     def batch(self, rows: Tensor, augment: bool = False) -> Tensor:
         """As `Feed.batch`."""
-        pools, sizes, device = self.pools[rows], self.sizes[rows][:, None], rows.device
-        places = torch.arange(pools.shape[1], device=device)
-        order = (torch.rand(pools.shape[:2], device=device) + 2 * (places >= sizes)).argsort(1)
-        clouds = pools.take_along_dim(order.gather(1, places[: self.count] % sizes)[..., None], 1)
+        clouds, sizes = self.pools[rows], self.sizes[rows][:, None]
+        if clouds.shape[1] > self.spread:
+            clouds = _shuffled(clouds, sizes, clouds.shape[1])
+            clouds = pick(clouds, farthest_points(clouds, self.spread))
+            sizes = sizes.clamp(max=self.spread)  # FPS takes every point before it repeats one.
+        clouds = _shuffled(clouds, sizes, self.count)
         if augment:
             clouds *= clouds.new_empty(len(rows), 1, 3).uniform_(2 / 3, 3 / 2)
             clouds += clouds.new_empty(len(rows), 1, 3).uniform_(-0.2, 0.2)
         return clouds
+
+
+def _shuffled(clouds: Tensor, sizes: Tensor, count: int) -> Tensor:
+    """(B, n, 3) → (B, count, 3): each one's first `sizes` (B, 1) points, in a new order."""
+    places = torch.arange(clouds.shape[1], device=clouds.device)
+    order = (torch.rand(clouds.shape[:2], device=clouds.device) + 2 * (places >= sizes)).argsort(1)
+    return clouds.take_along_dim(order.gather(1, places[:count] % sizes)[..., None], 1)

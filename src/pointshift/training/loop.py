@@ -2,12 +2,10 @@
 
 from dataclasses import asdict, replace
 
-import numpy as np
 import torch
 
 from pointshift.datasets.store import CloudSet
 from pointshift.errors import PointshiftError
-from pointshift.geometry.kernels import thin
 from pointshift.network.backbone import Backbone
 from pointshift.network.building import build
 from pointshift.network.config import Card, Size
@@ -19,6 +17,7 @@ from pointshift.training.feed import Feed
 from pointshift.training.objectives import architecture_for
 from pointshift.training.recipe import Recipe
 from pointshift.training.steps import TERMS, Steps
+from pointshift.training.validation import accuracy, reconstruction_losses
 
 
 def train(
@@ -82,7 +81,9 @@ def train(
     model.card.history = [{TERMS[i]: float(row[i]) for i in used} for row in losses]
     finish(model, feed)
     if validation and model.architecture.classes:
-        model.card.training["validation_accuracy"] = _accuracy(model, validation)
+        model.card.training["validation_accuracy"] = accuracy(model, validation)
+    if validation and hasattr(model, "decoder"):
+        model.card.training |= reconstruction_losses(model, validation, recipe.mask_ratio)
     return model.cpu()
 
 
@@ -103,7 +104,10 @@ def _build(size: Size, recipe: Recipe, start: Backbone | None) -> Backbone:
             "rotation_head",
             *(() if start.architecture.classes else ("class_",)),
         )
+        # SMART-PC's decoder has the shape of Point-MAE's, and starts from it.
         given = start.state_dict()
+        for old, new in (("decoder.stack", "skeleton"), ("decoder.position", "skeleton_position")):
+            given |= {n.replace(old, new): given[n] for n in given if n.startswith(old)}
         for name, tensor in model.state_dict().items():
             extra = name.startswith(("decoder", "skeleton", "sphere")) and name not in given
             of_classes = tensor.shape[:1] == (size.classes,) != (start.architecture.classes,)
@@ -117,15 +121,3 @@ def _build(size: Size, recipe: Recipe, start: Backbone | None) -> Backbone:
                 )
             tensor.copy_(given[name])
     return model
-
-
-@torch.no_grad()
-def _accuracy(model: Backbone, clouds: CloudSet) -> float:
-    right = 0
-    for rows in np.array_split(np.arange(len(clouds)), -(-len(clouds) // 32)):
-        batch = (clouds[row] for row in rows)
-        if not model.resamples:
-            batch = (thin(c, model.architecture.points, generator_for("validation")) for c in batch)
-        logits = model([torch.from_numpy(each).to(model.device) for each in batch])
-        right += int((logits.argmax(1).cpu().numpy() == clouds.labels[rows]).sum())
-    return 100 * right / len(clouds)

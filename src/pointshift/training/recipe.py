@@ -24,10 +24,14 @@ class Recipe:
     geometry: str = "auto"
 
     def rate(self, epoch: float) -> float:
-        """A linear warm-up from 1e-6, then a cosine down to it."""
+        """A linear warm-up from 1e-6, and then a cosine down to it.
+
+        As in MATE's code, the cosine starts under the warm-up, and moves once an epoch. The
+        warm-up moves at every step, or one of a single epoch would be spent at 1e-6.
+        """
         floor = min(1e-6, self.lr)
         warmup = min(self.warmup_epochs, self.epochs / 2)
         if epoch < warmup:
             return floor + (self.lr - floor) * epoch / warmup
-        phase = math.pi * (epoch - warmup) / (self.epochs - warmup)
+        phase = math.pi * math.floor(epoch) / self.epochs
         return floor + (self.lr - floor) * (1 + math.cos(phase)) / 2
