@@ -9,12 +9,14 @@ dependencies:
   - pip:
       - charset-normalizer==3.5.3
       - embreex==4.4.0.post1; sys_platform != "linux" or platform_machine != "aarch64"
+      - filelock==4.7.0
       - h5py==3.16.0
       - Jinja2==3.1.6
       - matplotlib==3.11.2
       - numba==0.68.1
       - numpy==2.4.6
       - pandas==3.1.2
+      - psutil==7.2.2
       - pydantic==2.14.4
       - python-neo-lzf==0.3.5
       - PyYAML==6.0.5

@@ -24,7 +24,11 @@ class Host(BaseHTTPRequestHandler):
         self.log.append((self.path, self.headers["Range"]))
         script = self.path.strip("/").split("/")
         act = script[min(sum(path == self.path for path, _ in self.log), len(script)) - 1]
-        start = int((self.headers["Range"] or "bytes=0-")[6:-1]) if act != "whole" else 0
+        data, tag = (DATA[::-1], '"new"') if act.startswith("new") else (DATA, '"old"')
+        resumes = act not in ("whole", "html", "json")
+        resumes &= self.headers["If-Range"] in (None, tag) or act == "new-careless"
+        start = int((self.headers["Range"] or "bytes=0-")[6:-1]) if resumes else 0
+        act = "416" if start >= len(data) else act
         if act == "stall":
             threading.Event().wait(1)
             return
@@ -34,17 +38,20 @@ class Host(BaseHTTPRequestHandler):
                 self.send_header("Retry-After", "7")
             self.end_headers()
             return
-        body = {"html": b"\n<!DOCTYPE html><p>Sign in", "wrong": DATA[::-1], "short": b"PK"}.get(
-            act, DATA[start:]
-        )
+        pages = {"html": b"\n<!DOCTYPE html><p>Sign in", "json": b'{"error": "Sign in"}'}
+        body = (pages | {"wrong": DATA[::-1], "short": b"PK"}).get(act, data[start:])
         self.send_response(206 if start else 200)
         if act.startswith("gzip"):
             body = gzip.compress(body, mtime=0)
             self.send_header("Content-Encoding", "gzip")
-        self.send_header("Content-Length", str(len(body)))
+        if act != "early":
+            self.send_header("Content-Length", str(len(body)))
+        self.send_header("ETag", tag)
         self.send_header("Content-Range", f"bytes {start}-{len(DATA) - 1}/{len(DATA)}")
         self.end_headers()
-        self.wfile.write(body[: {"drop": 30000, "gzip-drop": 100, "mute": 0}.get(act)])
+        self.wfile.write(
+            body[: {"drop": 30000, "early": 60000, "gzip-drop": 100, "mute": 0}.get(act)]
+        )
 
 
 @pytest.fixture
@@ -130,5 +137,21 @@ def test_the_cache_is_used_and_a_later_call_resumes(fetch):
 def test_a_wrong_file_is_never_kept(fetch, tmp_path, path, checksum, reason):
     with pytest.raises(PointshiftError, match=reason) as caught:
         fetch(path, checksum=checksum, name="data.zip")
-    assert f"by hand and put it at {tmp_path / 'data.zip'}" in str(caught.value)
-    assert [each.name for each in tmp_path.iterdir()] == ["data.zip.lock"]
+    assert f"by hand from its authors, and put it at {tmp_path / 'data.zip'}" in str(caught.value)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("page", ["html", "json"])
+def test_a_login_page_leaves_the_partial_file_as_it_was(fetch, page):
+    with pytest.raises(PointshiftError, match="every address failed"):
+        fetch(f"drop/{page}/ok")
+    assert fetch(f"drop/{page}/ok")[-1] == "bytes=30000-"
+
+
+def test_a_body_that_ends_early_with_no_sign_is_carried_on(fetch):
+    assert fetch("early") == [None, "bytes=60000-"]
+
+
+@pytest.mark.parametrize("host", ["new", "new-careless"])
+def test_a_file_that_changes_between_two_parts_is_not_spliced(fetch, host):
+    fetch(f"drop/{host}", checksum=None, expected=DATA[::-1])

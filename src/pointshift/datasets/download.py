@@ -1,74 +1,95 @@
 """Downloads that survive real hosts: mirrors, back-off, resume and checksums."""
 
-import fcntl
 import tarfile
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from pointshift import locks
 from pointshift.datasets.mirrors import Mirror
-from pointshift.datasets.transfer import Failed, decode, fetch
+from pointshift.datasets.transfer import Failed, Partial, decode, fetch
 from pointshift.errors import PointshiftError
 from pointshift.files import checksum
 
+PAGE = "an HTML page came in place of the file"
+
 
 def download(
-    mirrors: Sequence[Mirror], target: Path, attempts: int = 6, timeout: float = 60, wait: float = 2
+    mirrors: Sequence[Mirror],
+    target: Path,
+    attempts: int = 6,
+    timeout: float = 60,
+    wait: float = 2,
+    ask: str = "",
 ) -> None:
     """Fetch `target` from the first mirror that has it. An unfinished copy is resumed."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with target.with_name(f"{target.name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # Checkouts share the cache.
+    waiting = f"{target.name}: another checkout is downloading it; waiting."
+    with locks.held(target.with_name(f"{target.name}.lease"), waiting):
         if target.exists():
             return
-        partials = [target.with_name(f"{target.name}.{n}.partial") for n in range(len(mirrors))]
+        partials = [Partial(Path(f"{target}.{n}.partial")) for n in range(len(mirrors))]
         failures = []
         for mirror, partial in zip(mirrors, partials, strict=True):
             try:
-                encoding = fetch(mirror.url, partial, attempts, timeout, wait)
-                _check(partial, mirror, target.name, encoding)
+                _complete(partial, mirror, target.name, attempts, timeout, wait)
             except Failed as failure:
+                partial.take_back()
                 failures.append(f"  {mirror.url}: {failure}\n")
                 continue
-            partial.replace(target)
-            for each in partials:
-                each.unlink(missing_ok=True)
+            partial.path.replace(target)
+            for each in (*partials, *(each.aside for each in partials)):
+                each.clear()
             return
+    cause = "every address failed" if mirrors else "it has no address"
     raise PointshiftError(
-        f"{target.name}: every address failed.\n{''.join(failures)}"
-        f"Download it by hand and put it at {target}, or set the source's `path` to your copy."
+        f"{target.name}: {cause}.\n{''.join(failures)}Get {target.name} by hand from "
+        f"{ask or 'its authors'}, and put it at {target}, or set the source's `path` to your copy."
     )
 
 
-def _check(partial: Path, mirror: Mirror, name: str, encoding: str) -> None:
-    """Leave the promised file at `partial`, or nothing."""
+def _complete(
+    partial: Partial, mirror: Mirror, name: str, attempts: int, timeout: float, wait: float
+) -> None:
+    """Leave the promised file at `partial`. A wrong one is removed."""
+
+    def is_cut_short(length_stated: bool) -> bool:
+        if mirror.bytes:
+            return partial.size < mirror.bytes and not _is_page(partial.path)
+        return not length_stated and fault(partial.path, mirror, name) not in (None, PAGE)
+
+    encoding = fetch(mirror.url, partial, is_cut_short, attempts, timeout, wait)
     try:
         if encoding:
             # Some hosts call a stored .tar.gz encoded, and then what came is the file itself.
             provable = mirror.checksum or mirror.bytes or name.endswith((".gz", ".tgz"))
-            if provable and not fault(partial, mirror, name):
+            if provable and not fault(partial.path, mirror, name):
                 return
-            decode(partial, encoding)
-        if problem := fault(partial, mirror, name):
+            decode(partial.path, encoding)
+        if problem := fault(partial.path, mirror, name):
             raise Failed(problem)
     except Failed:
-        partial.unlink()
+        partial.clear()
         raise
 
 
 def fault(path: Path, mirror: Mirror, name: str) -> str | None:
     """Why `path` is not the file `name` that the mirror promises, if it is not."""
-    with path.open("rb") as file:
-        start = file.read(512)
-    if start.lstrip(b"\xef\xbb\xbf \t\r\n").lower().startswith((b"<!doctype", b"<html", b"<head")):
-        return "an HTML page came in place of the file"
-    if mirror.bytes and path.stat().st_size != mirror.bytes:
-        return f"the file has {path.stat().st_size:,} bytes, not {mirror.bytes:,}"
+    size = path.stat().st_size
+    if _is_page(path):
+        return PAGE
+    if mirror.bytes and size != mirror.bytes:
+        return f"the file has {size:,} bytes, not {mirror.bytes:,}"
     if mirror.checksum:
         algorithm, _, expected = mirror.checksum.partition(":")
         found = checksum(path, algorithm)
         return None if found == expected.lower() else f"its {algorithm} is {found}, not {expected}"
     if name.endswith((".zip", ".tar", ".tar.gz", ".tgz")):
-        whole = zipfile.is_zipfile(path) or (len(start) == 512 and tarfile.is_tarfile(path))
+        whole = zipfile.is_zipfile(path) or (size >= 512 and tarfile.is_tarfile(path))
         return None if whole else "the file is cut short, or not an archive"
-    return None if start else "the file is empty"
+    return None if size else "the file is empty"
+
+
+def _is_page(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(512).lstrip(b"\xef\xbb\xbf \t\r\n")
+    return start.lower().startswith((b"<!doctype", b"<html", b"<head"))

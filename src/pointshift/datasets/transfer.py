@@ -1,5 +1,6 @@
 """One address to one file, carried on from where it stopped."""
 
+from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -29,10 +30,59 @@ class _Announced(Retry):
         super().sleep(response)
 
 
-def fetch(url: str, partial: Path, attempts: int, timeout: float, wait: float) -> str:
-    """Complete `partial` with the bytes as they are sent. Returns their Content-Encoding."""
-    partial.touch()
-    most = partial.stat().st_size
+class Partial:
+    """Part of a file, with the host's mark of the version that it is part of."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.mark = path, path.with_suffix(".mark.partial")
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size if self.path.exists() else 0
+
+    @property
+    def version(self) -> str:
+        return self.mark.read_text() if self.mark.exists() else ""
+
+    @property
+    def aside(self) -> "Partial":
+        return Partial(self.path.with_suffix(".aside.partial"))
+
+    def start_again(self, version: str) -> None:
+        """What comes may be a login page, so what has come so far is only set aside."""
+        self._move_if_larger(self.aside)
+        self.path.write_bytes(b"")
+        self.mark.write_text(version)
+
+    def take_back(self) -> None:
+        self.aside._move_if_larger(self)
+        self.aside.clear()
+
+    def clear(self) -> None:
+        self.path.unlink(missing_ok=True)
+        self.mark.unlink(missing_ok=True)
+
+    def _move_if_larger(self, other: "Partial") -> None:
+        if self.size > other.size:
+            other.clear()
+            other.mark.write_text(self.version)
+            self.path.replace(other.path)
+
+
+def fetch(
+    url: str,
+    partial: Partial,
+    is_cut_short: Callable[[bool], bool],
+    attempts: int,
+    timeout: float,
+    wait: float,
+) -> str:
+    """Complete `partial` with the bytes as they are sent. Returns their Content-Encoding.
+
+    A body may end early with no sign. `is_cut_short` hears whether the host stated its length.
+    """
+    partial.take_back()  # An earlier run may have been killed.
+    most = partial.size
     policy = _Announced(
         total=attempts - 1,
         status_forcelist=BUSY,
@@ -49,13 +99,13 @@ def fetch(url: str, partial: Path, attempts: int, timeout: float, wait: float) -
             for scheme in ("http://", "https://"):
                 session.mount(scheme, HTTPAdapter(max_retries=retries))
             try:
-                return _request(session, url, partial, timeout)
+                return _request(session, url, partial, is_cut_short, timeout)
             except requests.RequestException as error:
                 raise Failed(getattr(next(iter(error.args), None), "reason", error)) from None
             except HTTPError as error:
                 # A long download may drop many times; only attempts that gain nothing count.
-                if partial.stat().st_size > most:
-                    drops, most = policy, partial.stat().st_size
+                if partial.size > most:
+                    drops, most = policy, partial.size
                 try:
                     drops = drops.increment("GET", url, error=error)
                 except MaxRetryError:
@@ -63,28 +113,45 @@ def fetch(url: str, partial: Path, attempts: int, timeout: float, wait: float) -
                 drops.sleep()
 
 
-def _request(session: requests.Session, url: str, partial: Path, timeout: float) -> str:
-    have = partial.stat().st_size
+def _request(
+    session: requests.Session,
+    url: str,
+    partial: Partial,
+    is_cut_short: Callable[[bool], bool],
+    timeout: float,
+) -> str:
+    have = partial.size
     # Ranges, sizes and checksums are of the file itself.
     headers = {"User-Agent": "pointshift", "Accept-Encoding": "identity"}
     headers |= {"Range": f"bytes={have}-"} if have else {}
+    headers |= {"If-Range": partial.version} if have and partial.version else {}
     with session.get(url, headers=headers, stream=True, timeout=timeout) as reply:
-        if reply.status_code == 416:  # Nothing is left to send; the checks judge what we have.
+        if (
+            have and reply.status_code == 416
+        ):  # Nothing is left to send; the checks judge what we have.
             return ""
         if not reply.ok:
             raise Failed(f"HTTP {reply.status_code}")
         encoding = reply.headers.get("Content-Encoding", "").lower().replace("identity", "")
         # What is compressed on the way differs from one request to the next.
         stable = not encoding or urlsplit(reply.url).path.endswith((".gz", ".tgz"))
-        if reply.status_code != 206:  # The server ignored Range, and starts again.
+        # If-Range takes no weak ETag.
+        tag = reply.headers.get("ETag", "W/")
+        version = reply.headers.get("Last-Modified", "") if tag.startswith("W/") else tag
+        placed = reply.headers.get("Content-Range", "").startswith(f"bytes {have}-")
+        if reply.status_code != 206:  # The file has changed, or the server ignores Range.
             have = 0
-        elif not (stable and reply.headers.get("Content-Range", "").startswith(f"bytes {have}-")):
-            partial.write_bytes(b"")
+            partial.start_again(version)
+        elif not (stable and placed):
+            partial.clear()
             raise ProtocolError("the server resumed at the wrong place")
+        elif version and partial.version not in ("", version):  # It ignores If-Range.
+            partial.clear()
+            raise ProtocolError("the file has changed on the server")
         length = reply.headers.get("Content-Length", "")
         total = have + int(length) if length.isdecimal() else None
         progress = Progress(f"downloading {url}", total, have)
-        with partial.open("ab" if have else "wb") as file:
+        with partial.path.open("ab") as file:
             try:
                 while piece := reply.raw.read1(_PIECE, decode_content=False):
                     file.write(piece)
@@ -93,6 +160,8 @@ def _request(session: requests.Session, url: str, partial: Path, timeout: float)
                 if not stable:
                     file.truncate(0)
                 raise
+    if stable and is_cut_short(total is not None):
+        raise ProtocolError("the body ended early")
     return encoding
 
 
