@@ -13,6 +13,10 @@ class PointshiftError(ValueError):
     culprit: str | None = None  # the word at fault, by which its line in a file can be found
 
 
+class NoSurface(PointshiftError):
+    """A shape has no surface that a scanner can see."""
+
+
 class Notice(UserWarning):
     """Something the user should know, although the work goes on."""
 

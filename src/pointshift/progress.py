@@ -20,10 +20,22 @@ def duration(seconds: float) -> str:
 
 
 class Progress:
+    latest: "Progress | None" = None  # of this process, for `pointshift status`
+
     def __init__(self, title: str, total: int | None, done: int = 0) -> None:
         self.title, self.total, self.done = title, total, done
-        self._first = done
+        self.first = done
         self._started = self._shown = time.monotonic()
+        Progress.latest = self
+
+    def skip(self, count: int) -> None:
+        """Work that was done before does not count towards the pace."""
+        self.done, self.first = self.done + count, self.first + count
+
+    def pace(self) -> float | None:
+        """Seconds for each item so far."""
+        count = self.done - self.first
+        return (time.monotonic() - self._started) / count if count else None
 
     def advance(self, count: int = 1, note: Callable[[], str] = str) -> None:
         self.done += count
@@ -37,7 +49,7 @@ class Progress:
         meter = {
             "prefix": self.title,
             "postfix": note(),
-            "initial": self._first,
+            "initial": self.first,
             "unit_scale": True,
         }
         say(tqdm.format_meter(self.done, self.total, now - self._started, **meter))

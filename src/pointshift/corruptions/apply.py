@@ -82,7 +82,7 @@ def corrupt(
             else:
                 points = _of_points(points, step, severity, count, rng)
         except PointshiftError as error:
-            raise PointshiftError(f"{name}, under {step}: {error}") from None
+            raise type(error)(f"{name}, under {step}: {error}") from None
         count = len(points)
     return points.astype(np.float32)
 

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from scipy.spatial import KDTree
 
 from pointshift.corruptions.surfaces import poisson, splats
-from pointshift.errors import PointshiftError, require
+from pointshift.errors import NoSurface, require
 from pointshift.geometry.frames import from_y_up, refit, to_y_up, turn
 from pointshift.geometry.shapes import Shape
 
@@ -107,4 +107,4 @@ def scan(scene: Scene, name: str, severity: int, count: int, rng: Generator) -> 
         points = {"occlusion": occlusion, "lidar": lidar}[name](scene, severity, count, rng)
         if len(points):
             return to_y_up(points, "z")
-    raise PointshiftError(f"is invisible in {ATTEMPTS} views. Repair its surface or leave it out.")
+    raise NoSurface(f"is invisible in {ATTEMPTS} views. Repair its surface or leave it out.")

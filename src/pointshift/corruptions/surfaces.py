@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from scipy.spatial import KDTree
 
-from pointshift.errors import PointshiftError
+from pointshift.errors import NoSurface, PointshiftError
 from pointshift.geometry.shapes import Shape
 
 _CORNERS = np.exp(2j * np.pi * np.arange(6) / 6)
@@ -49,11 +49,14 @@ def _poisson(coordinates: bytes) -> Shape:
             "system libraries that it asks for, or set `surface: points`."
         ) from None
     cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points))
-    cloud.estimate_normals()
-    # One thread: with more, the mesh differs from run to run.
-    mesh, _ = open3d.geometry.TriangleMesh.create_from_point_cloud_poisson(
-        cloud, depth=9, n_threads=1
-    )
-    if not len(mesh.triangles):
-        raise PointshiftError("gives no Poisson surface. Set `surface: points`.")
+    try:
+        cloud.estimate_normals()
+        # One thread: with more, the mesh differs from run to run.
+        mesh, _ = open3d.geometry.TriangleMesh.create_from_point_cloud_poisson(
+            cloud, depth=9, n_threads=1
+        )
+    except RuntimeError:
+        mesh = open3d.geometry.TriangleMesh()
+    if not (len(mesh.triangles) and np.isfinite(np.asarray(mesh.vertices)).all()):
+        raise NoSurface("gives no Poisson surface. Set `surface: points`.")
     return Shape(np.array(mesh.vertices), np.array(mesh.triangles))

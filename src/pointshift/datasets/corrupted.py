@@ -2,68 +2,149 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from itertools import tee
 from multiprocessing import get_context
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
 
+from pointshift import seals
 from pointshift.corruptions.apply import corrupt, pair_for
 from pointshift.corruptions.names import PAIRS, SCANS, set_name
 from pointshift.corruptions.own import registered
 from pointshift.datasets import hdf5
 from pointshift.datasets.damage import Damage, Set
 from pointshift.datasets.store import PIECE, CloudSet, Item, write_set
-from pointshift.errors import PointshiftError
-from pointshift.progress import track
+from pointshift.errors import NoSurface, PointshiftError, notice
+from pointshift.files import remove
+from pointshift.progress import Progress
+
+NO_SURFACE = "no Poisson surface"  # in the note of a cloud that was scanned from its points
+Piece = list[list[Item]]  # for each object, its cloud in each set
 
 
 def corrupt_item(item: Item, index: int, corruption: str, severity: int, damage: Damage) -> Item:
-    points = corrupt(
-        item.points,
-        corruption,
-        severity or 1,
-        damage.seed,
-        count=min(damage.points, len(item.points)),
-        index=index,
-        mesh=item.mesh,
-        surface=damage.surface,
-        scan_frame=damage.scan_frame,
-        name=item.name,
-    )
+    """An object that gives no Poisson surface is scanned as with `surface: points`."""
+    try:
+        points = corrupt(
+            item.points,
+            corruption,
+            severity or 1,
+            damage.seed,
+            count=min(damage.points, len(item.points)),
+            index=index,
+            mesh=item.mesh,
+            surface=damage.surface,
+            scan_frame=damage.scan_frame,
+            name=item.name,
+        )
+    except NoSurface:
+        if damage.surface != "poisson" or item.mesh:
+            raise
+        return _without_surface([(corruption, severity)], damage, item, index)[0]
     note = "+".join(pair_for(corruption, damage.seed, index)) if corruption in PAIRS else ""
     return Item(points, item.label, item.name, note=note)
 
 
 def write_corrupted(
-    clean: CloudSet, target: Path, sets: Sequence[Set], damage: Damage, workers: int = 1
+    clean: CloudSet,
+    target: Path,
+    sets: Sequence[Set],
+    damage: Damage,
+    workers: int = 1,
+    pieces: Path | None = None,
 ) -> None:
-    """The bytes do not depend on `workers`."""
+    """The bytes do not depend on `workers`. Slow work is kept in the folder `pieces` meanwhile."""
     if not len(clean):
         raise PointshiftError(f"{clean.path}: its {clean.name} split is empty. Set `validation`.")
-    with ExitStack() as stack:
-        each: Any = map
+    about: dict[str, object] = {"classes": clean.classes, "split": clean.name}
+    # The scans of one object are made one after another, so that they share its surface.
+    scans = [pair for pair in sets if pair[0] in SCANS]
+    groups = [[pair] for pair in sets if pair not in scans] + [scans] * bool(scans)
+    maker = _Maker(clean, damage, workers, pieces, len(groups))
+    with closing(maker), hdf5.create(target, "clouds", about) as file:
+        for group in groups:
+            for place, copy in enumerate(tee(maker.objects(group), len(group))):
+                write_set(file, set_name(*group[place]), map(itemgetter(place), copy))
+        if failed := sorted(maker.failed):
+            about["failed_surfaces"] = failed
+            notice(
+                f"{len(failed)} of {len(clean)} shapes gave no Poisson surface, and were scanned "
+                f"from their points, such as {failed[0]}."
+            )
+    if pieces:
+        remove(pieces)
+
+
+class _Maker:
+    def __init__(
+        self, clean: CloudSet, damage: Damage, workers: int, pieces: Path | None, groups: int
+    ) -> None:
+        self.clean, self.damage, self.workers, self.pieces = clean, damage, workers, pieces
+        self.progress = Progress("corrupting", groups * len(clean))
+        self.failed: set[str] = set()  # the names of the shapes that gave no surface
+        self._pool: ProcessPoolExecutor | None = None
+
+    def objects(self, group: Sequence[Set]) -> Iterator[list[Item]]:
+        slow = self.damage.surface == "poisson" and any(n in SCANS + PAIRS for n, _ in group)
+        names = [set_name(*each) for each in group]
+        for start in range(0, len(self.clean), PIECE):
+            rows = range(len(self.clean))[start : start + PIECE]
+            file = self.pieces / f"{names[0]}-{start}.h5" if slow and self.pieces else None
+            if piece := file and _read(file, names):
+                self.progress.skip(len(rows))
+            else:
+                piece = self._make(group, rows, slow)
+                if file:
+                    _write(file, names, piece)
+                self.progress.advance(len(rows))
+            self.failed |= {i.name for items in piece for i in items if NO_SURFACE in i.note}
+            yield from piece
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+        self._pool = None
+
+    def _make(self, group: Sequence[Set], rows: range, apart: bool) -> Piece:
+        """With `apart`, in other processes: on some clouds Open3D ends the one that it is in."""
+        work, items = partial(_under_each, group, self.damage), list(map(self.clean.item, rows))
         # A new process would not know a user's own function.
-        if workers > 1 and not any(name in registered for name, _ in sets):
-            each = stack.enter_context(ProcessPoolExecutor(workers, get_context("spawn"))).map
-
-        def items(group: Sequence[Set]) -> Iterator[list[Item]]:
-            work = partial(_under_each, group, damage)
-            for start in range(0, len(clean), PIECE):
-                rows = range(len(clean))[start : start + PIECE]
-                yield from each(work, map(clean.item, rows), rows)
-
-        # The scans of one object are made one after another, so that they share its surface.
-        scans = [pair for pair in sets if pair[0] in SCANS]
-        groups = [[pair] for pair in sets if pair not in scans] + [scans] * bool(scans)
-        with hdf5.create(target, "clouds", {"classes": clean.classes, "split": clean.name}) as file:
-            for group in groups:
-                made = track(items(group), " and ".join(name for name, _ in group), len(clean))
-                for place, copy in enumerate(tee(made, len(group))):
-                    write_set(file, set_name(*group[place]), map(itemgetter(place), copy))
+        if not apart and (self.workers == 1 or any(name in registered for name, _ in group)):
+            return list(map(work, items, rows))
+        self._pool = self._pool or ProcessPoolExecutor(self.workers, get_context("spawn"))
+        try:
+            return list(self._pool.map(work, items, rows))
+        except BrokenProcessPool:
+            self.close()
+            if not apart:
+                raise
+        if len(rows) == 1:
+            return [_without_surface(group, self.damage, items[0], rows[0])]
+        return [self._make(group, range(row, row + 1), apart)[0] for row in rows]
 
 
 def _under_each(sets: Sequence[Set], damage: Damage, item: Item, index: int) -> list[Item]:
     return [corrupt_item(item, index, *each, damage) for each in sets]
+
+
+def _without_surface(sets: Sequence[Set], damage: Damage, item: Item, index: int) -> list[Item]:
+    made = _under_each(sets, replace(damage, surface="points"), item, index)
+    return [each._replace(note=f"{each.note} {NO_SURFACE}".strip()) for each in made]
+
+
+def _write(path: Path, names: list[str], piece: Piece) -> None:
+    with hdf5.create(path, "clouds", {"classes": []}) as file:
+        for place, name in enumerate(names):
+            write_set(file, name, map(itemgetter(place), piece))
+
+
+def _read(path: Path, names: list[str]) -> Piece | None:
+    if path.exists():
+        with suppress(seals.Damaged):
+            sets = [CloudSet(path, name) for name in names]
+            return [[each.item(row) for each in sets] for row in range(len(sets[0]))]
+    return None

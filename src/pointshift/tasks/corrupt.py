@@ -14,4 +14,4 @@ def run(order: Corrupt, place: Workplace) -> None:
         register_corruption(name, f"{order.module}:{order.member}")
     workers = int(os.environ.get("OMP_NUM_THREADS", 1))  # Snakemake's grant of threads
     clean = CloudSet(order.clean.path, order.split)
-    write_corrupted(clean, place.target, order.sets, order.damage, workers)
+    write_corrupted(clean, place.target, order.sets, order.damage, workers, place.state_file)

@@ -12,11 +12,12 @@ from pointshift.tasks.workplace import Workplace
 
 
 def run(order: Gallery, place: Workplace) -> None:
-    panels = {}
+    panels, failed = {}, set()
     for file, (corruption, severity) in zip(order.clouds, order.sets, strict=True):
         clouds = CloudSet(file.path, set_name(corruption, severity))
         index = showcase(clouds.labels, clouds.classes, order.showcase)
         panels[corruption] = {"points": clouds[index]}
+        failed.update(clouds.about.get("failed_surfaces", ()))
     if order.clean and order.damage:
         item = CloudSet(order.clean.path, order.split).item(index)
         # Only a cloud with no mesh has two frames to be scanned in.
@@ -27,4 +28,4 @@ def run(order: Gallery, place: Workplace) -> None:
                 scanned = corrupt_item(item, index, scan, severity, damage)
                 panels[f"{scan}, {other}"] = {"points": scanned.points}
     about = {"order": list(panels), "class": clouds.classes[clouds.labels[index]]}
-    write_run(place.target, about, panels)
+    write_run(place.target, about | {"failed_surfaces": len(failed)}, panels)

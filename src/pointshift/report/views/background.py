@@ -26,6 +26,8 @@ def _gallery(dataset: DatasetPlan, file: Stored) -> Figure:
             f" Scans are of surface: {dataset.damage.surface} with scan_frame: "
             f"{dataset.damage.scan_frame}; the last panels show the other frame."
         )
+    if failed := about.get("failed_surfaces"):
+        caption += f" {failed} shapes gave no Poisson surface, and were scanned from their points."
     return Figure(file_stem(GALLERY, dataset.name), caption, canvas)
 
 
