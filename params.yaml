@@ -1,8 +1,9 @@
 # Every setting of the workflow; docs/settings.md is the reference.
-# The chosen preset is laid over this top level, and `--config KEY=VALUE` over both.
+# The chosen preset is laid over this top level, and `--config KEY=VALUE` over both. A preset or an
+# experiment may say `extends: OTHER`. Use no YAML anchors: `dvc exp run -S` cannot set behind them.
 version: 1
 
-preset: demo            # demo, smoke, small, medium or paper
+preset: demo            # demo, smoke, small, wide, medium, long or paper
 name: null              # of a study, which gets results/<name>/; by default the preset's
 source: null            # your own archive or folder, in place of the preset's datasets
 split: test             # or validation, on which settings are to be chosen
@@ -98,6 +99,7 @@ sources:
     about_gb: 0.98
     unpacked_gb: 1.3
     terms: https://shapenet.org/terms
+    ask: An Tao's PointCloudDatasets on GitHub, as "ShapeNetCore.v2"
   scanobjectnn:
     file: h5_files.zip
     mirrors:
@@ -106,22 +108,25 @@ sources:
     bytes: 13099259542
     formats: []
     terms: https://forms.gle/ZZRnnmaUdwfRucoy7
+    ask: ScanObjectNN's authors (Uy et al., HKUST), through https://forms.gle/ZZRnnmaUdwfRucoy7
   point_mae:
     file: pretrain.pth
     mirrors:
       - url: https://github.com/Pang-Yatian/Point-MAE/releases/download/main/pretrain.pth
     checksum: sha256:27ded932bb0a2625d5a8eb006df199b2578598c774aee6d86b985300b6a5fd20
     bytes: 348288755
-  modelnet_c:           # On Google Drive, so by hand: docs/datasets.md.
+  modelnet_c:
     file: modelnet_c.zip
+    ask: Ren et al.'s Google Drive, file 1KE6MmXMtfu_mgxg4qLPdEwVD5As8B0rm
   pointnet:
     file: best_model.t7
     mirrors:
       - url: https://github.com/vinits5/learning3d/raw/master/pretrained/exp_classifier/models/best_model.t7
     checksum: sha256:4ab8d57bbea77e06bfebd64bc11343ed01621977fb0c5353e3bcd55e943710db
     bytes: 3303311
-  lidarnet:             # It has no address: docs/datasets.md.
+  lidarnet:
     file: lidarnet-objects.npz
+    ask: LiDARNet's objects (Tian et al.), packed as docs/datasets.md says
     formats: []
 
 # An experiment runs its `methods`, at each value of its `sweep`, on each dataset.
@@ -322,11 +327,12 @@ presets:
     timing: {seconds: 0.3}
     experiments:
       main: {traced_by: steps}
-      mask-ratio: {corruptions: &three [uniform, background, density], sweep: {mask_ratio: [0.95, 0.9, 0.8, 0.6]}}
-      views: {corruptions: *three, clouds: 60, sweep: {views: [1, 2, 8, 48]}}
-      decoder: {corruptions: *three}
-      stride: {corruptions: *three, sweep: {stride: [1, 5, 20, 60]}}
-      batch-size: {corruptions: *three, sweep: {batch_size: [2, 4, 8, 32]}}
+      mask-ratio:
+        {corruptions: [uniform, background, density], sweep: {mask_ratio: [0.95, 0.9, 0.8, 0.6]}}
+      views: {corruptions: [uniform, background, density], clouds: 60, sweep: {views: [1, 2, 8, 48]}}
+      decoder: {corruptions: [uniform, background, density]}
+      stride: {corruptions: [uniform, background, density], sweep: {stride: [1, 5, 20, 60]}}
+      batch-size: {corruptions: [uniform, background, density], sweep: {batch_size: [2, 4, 8, 32]}}
       leaderboard: {traced_by: steps}
 
   smoke:
@@ -357,8 +363,8 @@ presets:
     about: real shapes and a small network, on a CPU
     datasets:
       modelnet40: {title: ModelNet40, source: modelnet40_hdf5, sizes: {train: 9840, test: 2468}}
-    network: &small {width: 96, depth: 4, heads: 4, decoder_depth: 1, embed_width: 32, head_width: 128}
-    training: &brief
+    network: {width: 96, depth: 4, heads: 4, decoder_depth: 1, embed_width: 32, head_width: 128}
+    training:
       all: {warmup_epochs: 1, lr: 2.0e-3, batch_size: 64, augment: false, embed: visible}
       source: {epochs: 8, min_steps: 300}
       joint:
@@ -385,9 +391,9 @@ presets:
                   lame: {neighbours: 1}, smart-pc: {momentum: 0.01}}
 
   wide:
+    extends: small
     about: three backbones under both suites and on real scans, on a CPU
     datasets:
-      modelnet40: {title: ModelNet40, source: modelnet40_hdf5, sizes: {train: 9840, test: 2468}}
       modelnet-c:   # The same shapes, and so the same trainings.
         {title: ModelNet-C, source: modelnet40_hdf5, suite: modelnet-c, regenerated: true,
          sizes: {train: 9840, test: 2468}}
@@ -408,29 +414,26 @@ presets:
           {cabinet: [dresser, wardrobe], chair: [bench, chair, stool], display: monitor,
            shelf: bookshelf, bag: [], bin: [], box: [], pillow: []}
         showcase: chair
-    network: *small
-    training: *brief
     backbones:
       pointnet-plain: {module: pointnet-plain, weights: pointnet, experiments: []}
       dgcnn: {module: dgcnn, arguments: {width: 32}, points: 256, experiments: []}
-    clouds: 512
     run: [backbones, real, restore-2]
     experiments:
-      backbones: &across
+      backbones:
         title: Each backbone under each suite
         view: leaderboard
         datasets: [modelnet40, modelnet-c]
         backbones: [point-mae, pointnet-plain, dgcnn]
         methods: [source, batch-norm, tent, restore]
-      real: &real
-        <<: *across
+      real:
+        extends: backbones
         title: Real scans
         datasets: [lidarnet]
         methods: [source, batch-norm, tent, restore, restore-2]
         clouds: null
         by_class: true
       restore-2: {datasets: [modelnet40, modelnet-c], backbones: [point-mae, pointnet-plain]}
-      scanobjectnn: {<<: *real, datasets: [scanobjectnn]}
+      scanobjectnn: {extends: real, datasets: [scanobjectnn]}
 
   medium:
     about: real shapes and half the papers' width and depth, with their recipe, on a CPU
@@ -459,7 +462,7 @@ presets:
         methods: [source, joint, batch-norm, ln-tta, mate-online]
         differences: [[mate-online, joint], [mate-online, source], [ln-tta, batch-norm]]
         severities: [5]
-        recipes: &rungs   # Each doubles the width and the epochs. The top one is this preset's own.
+        recipes:   # Each doubles the width and the epochs. The top one is this preset's own.
           width-48:
             network: {width: 48, heads: 1, embed_width: 16}
             training: {source: {epochs: 2}, joint: {epochs: 10}}
@@ -468,13 +471,13 @@ presets:
             training: {source: {epochs: 4}, joint: {epochs: 20}}
           width-192: {}
       scale-rate:   # Run it with split=validation.
-        title: MATE's rate at each size
+        extends: scale
+        title: MATE's learning rate at each size
         view: sweep
         methods: [mate-online]
         sweep: {lr: [1.0e-5, 5.0e-5, 2.5e-4, 1.0e-3]}
-        recipes: *rungs
+        differences: []
         corruptions: [uniform, impulse, rotation, lidar]
-        severities: [5]
 
   long:
     about: real shapes and a small network, with MATE's recipe and its 300 epochs, on a CPU
@@ -489,16 +492,36 @@ presets:
       mate-online: {views: 8}
       mate-standard: {views: 8}
     clouds: 512
-    subsets: {mate-standard: 16}
-    run: [length]
+    subsets: {mate-standard: 16, dua: 128}
+    run: [length, length-padded, main, layer-norm]
     experiments:
+      main: {methods: [source, joint, dua, mate-standard, mate-online]}
+      layer-norm: {methods: [source, batch-norm, {method: tent, episodic: true}, ln-tta], timing: null}
       length:
-        methods: [source, joint, batch-norm, {method: batch-norm, checkpoint: joint}, ln-tta, mate-online, mate-standard]
+        title: How much is the length of training?
+        view: length
+        methods: [source, batch-norm, ln-tta, joint, {method: batch-norm, checkpoint: joint},
+                  mate-online, mate-standard]
         severities: [5]
-        recipes: &lengths
-          short: {training: {source: {epochs: 10, warmup_epochs: 1}, joint: {epochs: 30, warmup_epochs: 1}}}
-          middle: {training: {source: {epochs: 30, warmup_epochs: 1}, joint: {epochs: 100, warmup_epochs: 3}}}
+        recipes:   # Each is a whole schedule. The last is this preset's own.
+          short:
+            training: {source: {epochs: 10, warmup_epochs: 1}, joint: {epochs: 30, warmup_epochs: 1}}
+          middle:
+            training: {source: {epochs: 30, warmup_epochs: 1}, joint: {epochs: 100, warmup_epochs: 3}}
           full: {}
+      length-padded:   # MATE's test pads short clouds. Only these corruptions make any.
+        extends: length
+        title: Short clouds as they are, and padded
+        view: table
+        methods: [source, joint, mate-online]
+        sweep: {short_clouds: [keep, repeat]}
+        corruptions: [density, density_inc, cutout, lidar]
+      length-rate:   # Run it with split=validation.
+        extends: length
+        title: MATE's learning rate at each length
+        view: table
+        methods: [joint, {method: mate-online, sweep: {lr: [1.0e-5, 5.0e-5, 2.5e-4]}}]
+        corruptions: [uniform, impulse, rotation, distortion, cutout, lidar]
 
   paper:
     about: both papers at full size, on a GPU

@@ -149,6 +149,7 @@ $defs:
         default: null
       validation: {default: 0.1, exclusiveMaximum: 1, minimum: 0, type: number}
       points: {default: 1024, minimum: 1, type: integer}
+      training_points: {default: 2048, minimum: 1, type: integer}
       surface:
         default: points
         enum: [points, poisson]
@@ -288,6 +289,7 @@ $defs:
         - {type: string}
         - {type: 'null'}
         default: null
+      extends: {type: string}
     title: Experiment
     type: object
   Level:
@@ -440,6 +442,11 @@ $defs:
         - {type: string}
         - {type: 'null'}
         default: null
+      ask:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
       mirrors:
         default: []
         items: {$ref: '#/$defs/Address'}
@@ -584,6 +591,7 @@ properties:
     additionalProperties: {type: string}
     default: {}
     type: object
+  keep_trainings: {default: false, type: boolean}
   rerun:
     additionalProperties: {type: integer}
     default: {}
@@ -631,5 +639,6 @@ properties:
   presets:
     type: object
     additionalProperties: {$ref: '#'}
+  extends: {type: string}
 title: Settings
 type: object

@@ -38,6 +38,7 @@ class Source(Section):
     about_gb: Amount = 0
     unpacked_gb: Amount = 0
     terms: str | None = None
+    ask: str | None = None
     mirrors: Many[Address] = ()
     formats: tuple[str, ...] | None = None  # the extensions of its clouds; None where unknown
 

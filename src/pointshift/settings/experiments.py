@@ -27,7 +27,7 @@ STREAM_KEYS = ("stream", "strength")  # They stand among a method's options, and
 NETWORK_KEYS = ("checkpoint", "backbone")  # So do these, which choose its network.
 View = Literal[
     "table", "sweep", "speed", "steps", "reconstructions", "marginals", "leaderboard", "streams",
-    "scale", "tuning",
+    "scale", "length", "tuning",
 ]  # fmt: skip
 
 

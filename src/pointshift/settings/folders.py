@@ -5,9 +5,12 @@ from pathlib import Path
 
 import pointshift
 
-STORE = Path("store")  # finished, keyed outputs; DVC tracks it
+STORE = Path("store")  # finished, keyed outputs
+MIRROR = Path("mirror")  # a second name for each of them, which DVC tracks
 RESULTS = Path("results")  # a readable copy of each study's latest report
 WORK = Path("work")  # logs and unfinished state; safe to delete between runs
+LOCKS = WORK / "locks"
+KEPT = WORK / "kept"  # a second name for each output of the run that is under way
 RECORDS = STORE / "keys"  # what each output's key was made from
 PACKAGE = Path(pointshift.__file__).parent
 
@@ -21,3 +24,16 @@ def template() -> Path:
 def cache(setting: str | None) -> Path:
     shared = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "pointshift")
     return Path(setting or os.environ.get("POINTSHIFT_CACHE") or shared).expanduser().absolute()
+
+
+def spare_home() -> None:
+    """Where the home folder is read-only, send the caches of the libraries to a scratch folder."""
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().absolute()
+    if os.access(next(each for each in (usual, *usual.parents) if each.exists()), os.W_OK):
+        return
+    if cache(None).exists():  # What was downloaded while it could be written still serves.
+        os.environ["POINTSHIFT_CACHE"] = str(cache(None))
+    spare = (WORK / "cache").absolute()
+    os.environ["XDG_CACHE_HOME"] = str(spare)
+    for name in ("MPLCONFIGDIR", "TRITON_CACHE_DIR"):
+        os.environ.setdefault(name, str(spare / name.lower()))

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -37,10 +38,15 @@ def load_settings(path: Path = PARAMS, overrides: Mapping[str, Any] | None = Non
     with places.at("preset"):
         require("preset", name, presets)
 
-    values = merged(document, presets[name] or {})
+    places = replace(places, bases=_lineage(name, presets, places, "presets")[:-1])
+    values = merged(document, _extended(name, presets, places, "presets"))
     if source := overrides.get("source", values.get("source")):
         _replace_datasets(values, str(source), own=_entries(document.get("datasets")))
     values = merged(values, overrides)
+    if experiments := _entries(values.get("experiments")):
+        values["experiments"] = {
+            each: _extended(each, experiments, places, "experiments") for each in experiments
+        }
     values["claims"] = merged(papers_claims(), values.get("claims") or {})
     try:
         settings = Settings.model_validate(values)
@@ -52,7 +58,7 @@ def load_settings(path: Path = PARAMS, overrides: Mapping[str, Any] | None = Non
     check_names(settings)
     layers = (
         papers_claims(),
-        *(_entries(each).get("claims") for each in (document, presets[name])),
+        *(_entries(each).get("claims") for each in (document, *map(presets.get, places.presets))),
     )
     stated = [claim for layer in layers for claim, each in _entries(layer).items() if each]
     for dropped in (claim for claim, each in settings.claims.items() if each is None):
@@ -70,9 +76,34 @@ def preset_names(path: Path = PARAMS) -> list[str]:
     return list(_entries(yaml_text.read(path)[0].get("presets")))
 
 
+def study_in_params() -> str:
+    """The study of the file itself, with no `--config`."""
+    document = yaml_text.read(PARAMS)[0]
+    preset = _entries(_entries(document.get("presets")).get(str(document.get("preset"))))
+    return str((document | preset).get("name") or document.get("preset"))
+
+
 def _entries(value: Any) -> dict[str, Any]:
     """For a look at settings that are not checked yet."""
     return value if isinstance(value, dict) else {}
+
+
+def _lineage(name: str, entries: dict[str, Any], places: Places, kind: str) -> list[str]:
+    """The entries that `name` extends, the first of all first, and then itself."""
+    line = [name]
+    while (base := _entries(entries[line[0]]).get("extends")) is not None:
+        with places.at(kind, line[0], "extends"):
+            require(kind.removesuffix("s"), base, entries)
+            if base in line:
+                raise PointshiftError(f"'{base}' would extend itself. Remove one `extends`.")
+        line.insert(0, base)
+    return line
+
+
+def _extended(name: str, entries: dict[str, Any], places: Places, kind: str) -> Any:
+    entry = merged(*(entries[each] or {} for each in _lineage(name, entries, places, kind)))
+    _entries(entry).pop("extends", None)
+    return entry
 
 
 def _replace_datasets(values: dict[str, Any], source: str, own: dict[str, Any]) -> None:

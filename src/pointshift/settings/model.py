@@ -78,6 +78,7 @@ class Settings(Level):
     corruptions_per_job: Count = 16
     snapshot_seconds: Amount = 180
     pins: Named[str] = {}
+    keep_trainings: bool = False
     rerun: Named[Whole] = {}
     timing: Timing = Timing()
     resources: Annotated[Mapping[Stage, Resources], Keyed] = {}

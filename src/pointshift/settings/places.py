@@ -24,6 +24,11 @@ class Places:
     preset: str
     overrides: Mapping[str, Any]
     datasets: set[str]  # of all the presets
+    bases: Sequence[str] = ()  # the presets that this one extends
+
+    @property
+    def presets(self) -> list[str]:
+        return [*self.bases, self.preset]
 
     @contextmanager
     def at(self, *path: str | int) -> Iterator[None]:
@@ -37,7 +42,8 @@ class Places:
     def of(self, path: Steps, word: str | None = None) -> str:
         """The layer that has `word` below `path`, or else the most of `path`. Later layers win."""
         overrides = yaml.SafeDumper(None).represent_data(dict(self.overrides))  # type: ignore[arg-type]
-        layers = (overrides, ()), (self.root, ("presets", self.preset)), (self.root, ())
+        presets = [(self.root, ("presets", each)) for each in reversed(self.presets)]
+        layers = (overrides, ()), *presets, (self.root, ())
         found = []
         for root, start in layers:
             nodes = _follow(root, (*start, *path))

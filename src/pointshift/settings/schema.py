@@ -15,6 +15,8 @@ def schema_text() -> str:
             if "$ref" in field:  # Its own fields give its defaults.
                 field.pop("default", None)
     schema["properties"]["presets"] = {"type": "object", "additionalProperties": {"$ref": "#"}}
+    for part in (schema, schema["$defs"]["Experiment"]):
+        part["properties"]["extends"] = {"type": "string"}
     for name in ("Choice", "RowName"):
         schema["$defs"][name] = {"anyOf": [{"type": "string"}, schema["$defs"][name]]}
     header = "# Generated from pointshift.settings by `make generated`. Do not edit.\n"

@@ -55,6 +55,13 @@ def read(path: Path) -> tuple[dict[str, Any], yaml.Node]:
     return document, tree
 
 
+def first_alias(path: Path) -> int | None:
+    """The line of the first `*alias` in a file."""
+    events = yaml.parse(text_of(path), _Loader)
+    marks = (each.start_mark for each in events if isinstance(each, yaml.AliasEvent))
+    return next((mark.line + 1 for mark in marks if mark), None)
+
+
 def text_of(path: Path) -> str:
     encodings = ["utf_8", "utf_16", "cp1252", "latin_1"]
     return str(charset_normalizer.from_path(path, threshold=1e9, cp_isolation=encodings).best())
