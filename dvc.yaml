@@ -1,22 +1,18 @@
-# One stage: Snakemake owns the graph, and DVC stores what it makes. See docs/workflow.md.
+# One stage: Snakemake owns the graph, and records what it makes in the .dvc files of mirror/ and
+# results/. The stage has no outputs, since DVC may delete those. See docs/workflow.md.
 stages:
   pointshift:
     cmd: snakemake --cores all
-    # Only Snakemake knows what is stale, so DVC always asks it.
-    always_changed: true
-    params:
-      - params.yaml:
-    outs:
-      - store:
-          persist: true
-      - results:
-          persist: true
+    always_changed: true   # Only Snakemake knows what is stale.
+params:
+  - params.yaml
+# These two are copies from the study that params.yaml names.
 metrics:
-  - results/${preset}/metrics.json
+  - results/metrics.json
 plots:
   - accuracy:
       template: bar_horizontal
       title: Mean accuracy over the corruptions (%)
       x: accuracy
       y:
-        results/${preset}/means.csv: run
+        results/means.csv: run

@@ -7,6 +7,7 @@ from pathlib import Path
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import pytest
+import scenarios
 import torch
 from hypothesis import settings
 from support import CLASSES, TINY, lively, run
@@ -79,6 +80,11 @@ def checkpoint(clean):
     )
     ps.save(train(CloudSet(clean, "train"), TINY, recipe), path := clean.with_name("m.safetensors"))
     return path
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    return scenarios.finish(tmp_path_factory.mktemp("scenarios"))
 
 
 @pytest.fixture

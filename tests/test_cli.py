@@ -3,6 +3,7 @@ import io
 import json
 import re
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ import yaml
 from support import CLASSES, ROOT, off_text, shard
 
 import pointshift as ps
-from pointshift.cli import folder
+from pointshift.cli import init
 from pointshift.datasets.store import CloudSet
 from pointshift.formats.write import write_cloud
 from pointshift.geometry.frames import from_y_up
@@ -154,7 +155,9 @@ def test_a_mistake_is_one_line(cli, arguments, message):
 
 def test_the_wheel_carries_what_init_copies():
     build = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
-    assert build["targets"]["wheel"]["force-include"].keys() == set(folder.TEMPLATE)
+    carried = build["targets"]["wheel"]["force-include"]
+    for name in (*init.RENEWED, *init.LISTS, *init.OWN, "workflow/main.smk"):
+        assert any(Path(name).is_relative_to(each) for each in carried), name
 
 
 @pytest.mark.parametrize("name", ["cpu", "cuda", "poisson"])

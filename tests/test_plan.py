@@ -200,18 +200,23 @@ def test_the_reproduction_without_the_workflow_has_the_workflows_settings(name):
 
 def test_paper_lists_all_that_is_missing(monkeypatch):
     monkeypatch.setattr(needs, "_imports", lambda _: False)
+    monkeypatch.setattr(shutil, "which", lambda _: None)
+    monkeypatch.delenv("CC", raising=False)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: type("Usage", (), {"free": 10**9}))
     made = plan("paper")
     found = [re.match(r"[\w ]+", each)[0] for each in needs.missing(made.settings, made.pending())]
     assert found == [
         "A GPU",
+        "What Triton needs",
         "The terms of shapenet",
         "The terms of scanobjectnn",
         "Open3D",
         "Disk",
     ]
     made = plan("paper", accept_terms=["shapenet"])
-    assert len(needs.missing(made.settings, made.pending(), on_cluster=True)) == 3
+    assert len(needs.missing(made.settings, made.pending(), on_cluster=True)) == 4
+    assert "a C compiler" in needs.lacks_triton(made.pending())
+    assert not needs.lacks_triton(plan("paper", geometry="torch").pending())
     assert {job.device for job in made.pending()} == {"cuda"}  # A job never falls back either.
 
 
@@ -346,6 +351,35 @@ def test_what_a_change_makes_stale():
     assert changed(rerun={"train/*/source/*": 1}) == {"train": 1, "evaluate": 2, "report": 1}
     assert not changed(resources={"train": {"threads": 9}}, device="cpu", cache="elsewhere")
     assert not changed(options={"mate-online": {"lr": 5e-5, "views": 2}})
+
+
+@pytest.mark.parametrize(
+    ("subject", "stale"),
+    [
+        ("method ln-tta", {"evaluate": 1}),
+        ("objective joint", {"train": 1, "evaluate": 2}),
+        ("corruption lidar", {"corrupt": 1, "evaluate": 4, "gallery": 1}),
+        ("backbone dgcnn", {}),
+    ],
+)
+def test_a_revision_makes_stale_just_what_it_names(monkeypatch, subject, stale):
+    before = {job.key for job in plan().needed()}
+    monkeypatch.setitem(revisions.REVISIONS, subject, 99)
+    jobs = [job for job in plan().needed() if job.key not in before and job.task != "report"]
+    assert Counter(job.task for job in jobs) == stale
+
+
+def test_a_preset_and_an_experiment_extend_others_by_name():
+    presets = {"mine": {"extends": "smoke", "network": {"depth": 2}}}
+    tables = {"again": {"extends": "main", "corruptions": ["shear"]}}
+    settings = plan("mine", presets=presets, experiments=tables).settings
+    assert (settings.network.width, settings.network.depth) == (16, 2)
+    assert settings.experiments["again"].methods == settings.experiments["main"].methods
+    assert settings.experiments["main"].corruptions is None
+    with pytest.raises(PointshiftError, match="would extend itself"):
+        plan("mine", presets=presets | {"smoke": {"extends": "mine"}})
+    with pytest.raises(PointshiftError, match=r"extends: unknown preset 'smok'\. Did you mean"):
+        plan("mine", presets={"mine": {"extends": "smok"}})
 
 
 def test_local_data_counts_by_content(tmp_path):
@@ -526,9 +560,10 @@ def test_a_wrong_key_names_its_line_and_the_nearest_right_one(cli, right, wrong,
 
 def test_jobs_spread_over_gpus_then_share_them_then_wait():
     code = (
-        "import sys; from pointshift import machine; from pointshift.pipeline import locks\n"
+        "import sys; from pointshift import machine; from pointshift.pipeline import gpus\n"
+        "import fcntl; fcntl.flock = fcntl.lockf = None\n"  # Not every file system has them.
         "machine.gpus = lambda: {'0': 'A', '1': 'A'}\n"
-        "print(locks.claim_gpu(50), flush=True); sys.stdin.read()"
+        "print(gpus.claim_gpu(50), flush=True); sys.stdin.read()"
     )
     jobs, given = [], []
     for _ in range(5):
@@ -538,7 +573,7 @@ def test_jobs_spread_over_gpus_then_share_them_then_wait():
             )
         )
         given += [int(jobs[-1].stdout.readline())] if len(jobs) < 5 else []
-    jobs[1].kill()
+    jobs[1].kill(), jobs[1].wait()
     given.append(int(jobs[4].stdout.readline()))
     for job in jobs:
         job.communicate()

@@ -1,91 +1,21 @@
-"""Snakemake and DVC over one graph: the real programs, and a count of the jobs that ran.
-
-All start from a copy of one finished, committed and pushed folder, which holds its own copy of the
-package so that code can be edited.
-"""
+"""Snakemake and DVC over one graph. Each test starts from a copy of one finished folder."""
 
 import json
 import os
 import resource
 import shutil
-import signal
-import subprocess
 import time
 from contextlib import suppress
 
 import psutil
 import pytest
-import yaml
-from support import ROOT, edit_params, environment, jobs_in, run
-
-SMOKE = {
-    "experiments": {"main": {"methods": ["source", "ln-tta"], "corruptions": ["uniform"]}},
-    "corruptions_per_job": 1,
-}
-EVERYTHING = {"prepare": 1, "corrupt": 2, "train": 1, "evaluate": 2, "illustrate": 1, "report": 1}
-ONE_RUN = {"evaluate": 1, "report": 1}
-STORED = {"options": {"ln-tta": {"batch_norm": "stored"}}}
-RUNS = "store/runs/**/*.h5"
-SNAKEMAKE = ("snakemake", "--cores", "all")
-
-
-class Folder:
-    def __init__(self, path):
-        self.path = path
-        self.env = environment(PYTHONPATH=str(path / "src"), DVC_SITE_CACHE_DIR=f"{path}-site")
-
-    def __call__(self, *command, **more):
-        return run(*command, cwd=self.path, env=self.env, **more)
-
-    def jobs(self, *command):
-        return jobs_in(self(*command).text)
-
-    def snakemake(self, *more):
-        return self.jobs(*SNAKEMAKE, *more)
-
-    def set(self, change):
-        edit_params(self.path, {"presets": {"smoke": change}})
-
-    def commit(self):
-        self("git", "add", "-A")
-        self("git", "commit", "-qm", "Results")
-
-    def accuracy(self):
-        return (self.path / "results/smoke/accuracy.csv").read_text()
-
-    def stored(self):
-        return {
-            file: file.read_bytes() for file in (self.path / "store").rglob("*") if file.is_file()
-        }
-
-    def clone(self):
-        self("git", "clone", "-q", ".", target := self.path.with_name("clone"))
-        (clone := Folder(target))("dvc", "pull")
-        return clone
-
-
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    base = tmp_path_factory.mktemp("scenarios")
-    run("pointshift", "init", base / "first folder")
-    folder = Folder(base / "first folder")
-    shutil.copytree(ROOT / "src", folder.path / "src")
-    other = load_preset(folder.path) | SMOKE | {"options": STORED["options"]}
-    edit_params(folder.path, {"preset": "smoke", "presets": {"smoke": SMOKE, "other": other}})
-    folder("dvc", "remote", "add", "-d", "shelf", base / "remote")
-    assert folder.snakemake() == EVERYTHING
-    folder.commit()
-    folder("dvc", "push")
-    return folder
-
-
-def load_preset(path):
-    return yaml.safe_load((path / "params.yaml").read_text())["presets"]["smoke"]
+from scenarios import ONE_RUN, RUNS, SNAKEMAKE, STORED, kill
+from support import jobs_in
 
 
 @pytest.fixture
 def folder(finished, tmp_path):
-    return Folder(shutil.copytree(finished.path, tmp_path / "a folder", symlinks=True))
+    return finished.copy(tmp_path)
 
 
 def test_1_twice(folder):
@@ -105,7 +35,7 @@ def test_2_and_3_either_engine_after_changing_an_adapters_setting(folder):
 
     assert "presets.smoke.options.ln-tta.batch_norm" in folder("dvc", "params", "diff").stdout
     changes = json.loads(folder("dvc", "metrics", "diff", "--json").stdout)
-    assert list(changes["results/smoke/metrics.json"]) == ["main.shapes.ln-tta.mean"]
+    assert list(changes["results/metrics.json"]) == ["main.shapes.ln-tta.mean"]
     folder("dvc", "plots", "show")
     assert "dvc_plots" not in folder("git", "status", "--short").stdout
     assert "main / shapes / ln-tta" in (folder.path / "dvc_plots/index.html").read_text()
@@ -187,9 +117,7 @@ def test_a_damaged_report_is_made_again_and_a_users_file_stays(folder):
 
 def test_a_job_does_not_outlive_snakemake(folder):
     folder.set({"training": {"source": {"epochs": 10**5}}, "snapshot_seconds": 0})
-    process = subprocess.Popen(SNAKEMAKE, cwd=folder.path, env=folder.env)
-    while process.poll() is None and not list(folder.path.glob("work/state/*.safetensors")):
-        time.sleep(0.02)
+    process = folder.start(*SNAKEMAKE, until="work/state/*.safetensors")
     [job] = psutil.Process(process.pid).children()
     process.kill(), process.wait()
     try:
@@ -213,12 +141,9 @@ def test_6_and_8_a_clone_then_a_change(folder):
 
 def test_9_killed(folder):
     before = folder.accuracy()
-    shutil.rmtree(folder.path / "store"), shutil.rmtree(folder.path / "results")
-    process = subprocess.Popen(SNAKEMAKE, cwd=folder.path, env=folder.env, start_new_session=True)
-    while process.poll() is None and not list(folder.path.glob(RUNS)):
-        time.sleep(0.02)
-    os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
+    for name in ("store", "mirror", "results"):
+        shutil.rmtree(folder.path / name)
+    kill(folder.start(*SNAKEMAKE, until=RUNS))
     left = {"evaluate": 2, "illustrate": 1, "report": 1}
     left["evaluate"] -= len(list(folder.path.glob(RUNS)))
     left["illustrate"] -= len(list(folder.path.glob("store/illustrations/*/*.h5")))
@@ -234,7 +159,10 @@ def test_10_and_11_another_preset_a_partial_and_a_failed_run(folder):
     assert folder.snakemake("--until", "train", *epochs) == {"train": 1}
     failing = "options={ln-tta: {batch_size: 3}}", "methods={bad: {module: examples/flip.py}}"
     failed = folder(*SNAKEMAKE, "--keep-going", "--config", *failing, status=1)
-    assert jobs_in(failed.text) == {"evaluate": 1} and "is from an earlier run" in failed.text
+    assert (
+        jobs_in(failed.text) == {"evaluate": 1}
+        and "Missing rows. evaluate/shapes/bad" in failed.text
+    )
 
     kept = folder.stored()
     assert folder.jobs("dvc", "exp", "run", "-S", "presets.smoke.training.all.epochs=2") == {
@@ -265,6 +193,7 @@ def test_results_are_refreshed_and_a_lost_input_repeats_nothing(folder):
     shutil.rmtree(folder.path / ".git")  # Snakemake needs no repository.
     assert not folder.snakemake() and folder.accuracy() == before
     next(folder.path.glob("store/corrupted/*/*/uniform-*")).unlink()
+    shutil.rmtree(folder.path / "mirror")
     folder.set(STORED)
     assert folder.snakemake() == ONE_RUN | {"corrupt": 1}
 
@@ -276,7 +205,9 @@ def test_prune_lists_and_asks(folder):
         str(stray.relative_to(folder.path))
     ]
     assert stray.exists()
+    folder.snakemake()  # DVC records it, and it must not come back from there.
     folder("pointshift", "prune", input="y\n")
+    folder("dvc", "checkout"), folder.snakemake()
     assert folder.stored() == kept
 
 
@@ -284,7 +215,7 @@ def test_prune_lists_and_asks(folder):
     "fault", ["full disk", "checkpoints/*/*", "corrupted/*/*/uniform-*", "nan"]
 )
 def test_a_fault_is_clear_and_harms_nothing(folder, fault):
-    before, more, message = folder.accuracy(), {}, "delete it and run snakemake again"
+    more, message = {}, "delete it and run snakemake again"
     folder.set({"training": {"all": {"lr": 1e30}}} if fault == "nan" else STORED)
     if fault == "nan":
         message = "the loss became NaN"
@@ -306,7 +237,11 @@ def test_a_fault_is_clear_and_harms_nothing(folder, fault):
         for file, data in folder.stored().items()
         if file.parent.name != "keys" or file in kept
     } == kept
-    assert folder.accuracy() == before
+    assert message in (folder.path / "results/smoke/missing.csv").read_text()
+    if "/" in fault:  # Its second name in the mirror is as damaged, and must not bring it back.
+        (folder.path / "mirror" / file.relative_to(folder.path / "store")).write_bytes(data)
+        file.unlink()
+        assert folder.snakemake() == ONE_RUN | {"train" if "checkpoints" in fault else "corrupt": 1}
 
 
 def test_a_job_refuses_a_key_that_is_no_longer_its_own(folder):

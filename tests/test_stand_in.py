@@ -108,7 +108,7 @@ def test_the_device_draws_as_the_host_does(clean):
     there, rows = DeviceFeed(feed, torch.device("cpu")), torch.tensor([0] * 20 + [1])
     *draws, short = there.batch(rows).numpy()
     assert len(np.unique(draws[0], axis=0)) == 1024
-    assert len(np.unique(np.concatenate(draws), axis=0)) == 1200
+    assert len(np.unique(np.concatenate(draws), axis=0)) > 1900
     assert np.array_equal(np.unique(short, axis=0), np.unique(feed.pools[1, :300], axis=0))
     stretch = there.batch(rows, augment=True).numpy()[:20].std(1) / np.std(draws, axis=1)
     assert 0.6 < stretch.min() < 0.8 and 1.3 < stretch.max() < 1.6

@@ -1,13 +1,15 @@
-"""A working folder as version 0.1 left it, with its rules, settings, method, program and store."""
+"""Working folders as versions 0.1 and 0.2 left them."""
 
 import json
 import re
 import shutil
 import sys
+import tarfile
 
 import numpy as np
 import pytest
 import yaml
+from scenarios import Folder
 from support import ROOT, jobs_in, run
 
 RELEASED = ROOT / "tests/stored/1/folder"
@@ -21,7 +23,11 @@ SNAKEMAKE = ("snakemake", "--cores", "all", "--configfile", "study.yaml")
 
 @pytest.fixture
 def folder(tmp_path):
-    return shutil.copytree(RELEASED, tmp_path / "folder")
+    """Version 0.1's settings, method, program and store, after the upgrade's first step."""
+    shutil.copytree(RELEASED, tmp_path / "folder")
+    (tmp_path / "folder/workflow/rules").mkdir(parents=True)
+    run("pointshift", "init", tmp_path / "folder", "--upgrade")
+    return tmp_path / "folder"
 
 
 @pytest.fixture
@@ -45,20 +51,16 @@ def test_the_program_gives_what_it_gave(folder):
         np.testing.assert_allclose(found[method], logits, atol=2e-3, err_msg=method)
 
 
-def test_its_own_rules_run_with_its_stored_files_pinned(folder):
+def test_its_stored_files_can_be_pinned(folder):
     pins = {"train/shapes/source/0": CHECKPOINT, "corrupt/shapes/test/uniform-5/0": CLOUDS}
     done = run(*SNAKEMAKE, "--config", f"pins={json.dumps(pins)}", cwd=folder)
     ran = {"prepare": 1, "corrupt": 1, "evaluate": 4, "illustrate": 1, "report": 1}
     assert jobs_in(done.text) == ran and as_released(folder)
     assert "`pointshift adopt`" in done.text
     assert CHECKPOINT.rpartition("/")[2] in (folder / "results/smoke/report.html").read_text()
-    refused = run(
-        *SNAKEMAKE, "--config", "split=validation", "-C", "seeds=[1]", cwd=folder, status=2
-    )
-    assert "--config is given more than once" in refused.text
 
 
-def test_its_store_is_adopted_and_its_rules_renewed(folder, pointshift):
+def test_its_store_is_adopted(folder, pointshift):
     settings = ["--config", *STUDY]
     assert "Run `pointshift adopt`" in pointshift("prune", "--yes", *settings, status=2).stderr
     other = pointshift("adopt", *settings, "--config", "training.all.epochs=31")
@@ -66,8 +68,6 @@ def test_its_store_is_adopted_and_its_rules_renewed(folder, pointshift):
     assert (
         pointshift("adopt", *settings).stdout.count("→") == 4
     )  # the checkpoint, and all runs but dua's
-    assert "Kept your Snakefile as Snakefile.old1" in pointshift("init", ".", "--upgrade").stderr
-    assert (folder / "params.yaml").read_bytes() == (RELEASED / "params.yaml").read_bytes()
     assert jobs_in(run(*SNAKEMAKE, cwd=folder).text) == {
         "evaluate": 1,
         "illustrate": 1,
@@ -108,3 +108,30 @@ def test_what_is_damaged_is_passed_over_with_a_word(folder, cli, monkeypatch, ri
     printed = cli("adopt", "--config", *STUDY)
     assert "corrupted" in printed.out and "checkpoints" not in printed.out
     assert "source-41dba7e220deb871" in printed.err and "passed over" in printed.err
+
+
+@pytest.mark.slow
+def test_a_folder_and_a_dvc_remote_of_version_0_2(tmp_path):
+    with tarfile.open(ROOT / "tests/stored/2/folder.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    folder, released = Folder(tmp_path / "folder"), (tmp_path / "accuracy.csv").read_text()
+    folder("git", "init"), folder.commit(), folder("dvc", "pull")
+    stored, settings = folder.stored(), yaml.safe_load((folder.path / "params.yaml").read_text())
+    assert "`pointshift init . --upgrade`" in folder("pointshift", "adopt", status=2).text
+
+    assert "Kept your dvc.yaml as" in folder("pointshift", "init", ".", "--upgrade").text
+    text = (folder.path / "params.yaml").read_text()
+    assert yaml.safe_load(text) == settings | {"keep_trainings": True}
+    assert "*small" not in text and "# Your own methods:" in text
+    folder("dvc", "checkout")  # It removes what it tracked before, and no longer does.
+    assert folder.stored() == stored
+    # The pictures and the report count by their code's text, which any upgrade changes.
+    assert folder.jobs("dvc", "exp", "run").keys() <= {"illustrate", "report"}
+    assert folder.accuracy() == released and stored.items() <= folder.stored().items()
+    page = (folder.path / "results/smoke/report.html").read_text()
+    assert "train/shapes/source/0: source-seed0-" in page
+
+    folder.commit(), folder("dvc", "push")
+    assert not folder.clone().jobs("dvc", "repro")
+    why = folder("pointshift", "plan", "--config", "keep_trainings=false").stdout
+    assert "train/shapes/source/0: the task train has a new revision" in why

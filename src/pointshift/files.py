@@ -54,6 +54,22 @@ def write_text(target: str | Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8", newline="")
 
 
+def link(source: Path, target: Path) -> None:
+    """Give a file, or each file of a folder, a second name. Across file systems it is a copy."""
+
+    def one(old: str | Path, new: str | Path) -> None:
+        try:
+            os.link(Path(old).resolve(), new)
+        except OSError:
+            shutil.copyfile(old, new)
+
+    with atomic(target) as partial:
+        if source.is_dir():
+            shutil.copytree(source, partial, copy_function=one)
+        else:
+            one(source, partial)
+
+
 def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)

@@ -4,9 +4,14 @@ import functools
 import os
 import platform
 import re
+import shutil
 import subprocess
 import sys
+import sysconfig
+from importlib.util import find_spec
 from pathlib import Path
+
+CGROUPS, MY_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def output_of(*command: str) -> str:
@@ -17,6 +22,47 @@ def output_of(*command: str) -> str:
         ).stdout.strip()
     except (OSError, subprocess.SubprocessError):
         return ""
+
+
+def commit() -> str:
+    """Of the working folder; nothing outside a repository."""
+    return output_of("git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*")
+
+
+def core_limit() -> int | None:
+    """A container's quota. Its processes still see every core of the host."""
+    pairs = [each.split() for each in _limits("", "cpu.max")]
+    pairs += map(list, zip(*(_limits("cpu", f"cpu.cfs_{n}_us") for n in ("quota", "period"))))  # noqa: B905
+    return min(
+        (max(1, int(q) // int(period)) for q, period in pairs if q.isdecimal()), default=None
+    )
+
+
+def memory_limit() -> int | None:
+    """A container's, in megabytes."""
+    found = [*_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes")]
+    # Version 1 of cgroups writes "no limit" as a huge number.
+    return min((int(n) // 10**6 for n in found if n.isdecimal() and int(n) < 2**60), default=None)
+
+
+def _limits(controller: str, name: str) -> list[str]:
+    """What this process's control group, and each one above it, has in a file."""
+    rows = MY_CGROUPS.read_text().splitlines() if MY_CGROUPS.exists() else []
+    fields = (row.split(":", 2) for row in rows)
+    mine = [Path(path.lstrip("/")) for _, kinds, path in fields if controller in kinds.split(",")]
+    files = [CGROUPS / controller / each / name for path in mine for each in (path, *path.parents)]
+    return [file.read_text().strip() for file in files if file.is_file()]
+
+
+def triton_fault() -> str | None:
+    """What Triton lacks here. It compiles a launcher in C when a kernel first runs."""
+    scheme = sysconfig.get_default_scheme().replace("posix_local", "posix_prefix")
+    found = {
+        "Triton itself": find_spec("triton"),
+        "a C compiler": os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang"),
+        "Python's headers": Path(sysconfig.get_path("include", scheme), "Python.h").exists(),
+    }
+    return " and ".join(name for name, each in found.items() if not each) or None
 
 
 @functools.cache

@@ -14,7 +14,7 @@ rule results:
         "work/logs/results/{token}.log",
     localrule: True
     conda:
-        "../../envs/cpu.yaml"
+        pipeline.environment
     params:
         pointshift=pipeline.command,
         results=pipeline.results,
@@ -32,7 +32,7 @@ rule table:
         "work/logs/table/{study}/{name}.{format}.log",
     localrule: True
     conda:
-        "../../envs/cpu.yaml"
+        pipeline.environment
     params:
         pointshift=pipeline.command,
         results=pipeline.results,
@@ -50,7 +50,7 @@ rule figure:
         "work/logs/figure/{study}/{name}.{format}.log",
     localrule: True
     conda:
-        "../../envs/cpu.yaml"
+        pipeline.environment
     params:
         pointshift=pipeline.command,
         results=pipeline.results,
@@ -70,7 +70,7 @@ rule record:
         file="[^/]+",
     localrule: True
     conda:
-        "../../envs/cpu.yaml"
+        pipeline.environment
     params:
         pointshift=pipeline.command,
         results=pipeline.results,

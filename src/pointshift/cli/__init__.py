@@ -17,13 +17,15 @@ from pointshift.cli import (
     corrupt,
     evaluate,
     folder,
+    init,
     plan,
     predict,
+    status,
     task,
     train,
     verify,
 )
-from pointshift.cli.process import collect_rarely, keep_freed_memory
+from pointshift.cli.process import collect_rarely, keep_freed_memory, keep_to_quota
 from pointshift.errors import PointshiftError, notice, show_notices_plainly
 from pointshift.pipeline.command_line import with_a_flag_for_each_pair
 from pointshift.progress import say
@@ -41,13 +43,15 @@ class _Command(TyperCommand):
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
-    folder.init,
+    init.init,
     predict.predict,
     compare.compare,
     corrupt.corrupt,
     train.train,
     evaluate.evaluate,
     plan.plan,
+    status.status,
+    status.report,
     verify.verify,
     folder.adopt,
     folder.prune,
@@ -55,7 +59,7 @@ for command in (
     bench.bench,
 ):
     app.command(cls=_Command)(command)
-for internal in (task.task, task.job, task.publish):
+for internal in (task.task, task.publish):
     app.command(hidden=True)(internal)
 
 
@@ -81,6 +85,7 @@ def main() -> None:
     # As an exception, so that half-written files are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     keep_freed_memory()
+    keep_to_quota()
     collect_rarely()
     # torch's profiler, which measures memory, announces itself otherwise.
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")

@@ -29,7 +29,7 @@ def plan(
     ] = False,
 ) -> None:
     """Show the jobs, downloads, disk and compute that a preset, or one result, still needs."""
-    from pointshift.pipeline import needs
+    from pointshift.pipeline import mirror, needs
     from pointshift.pipeline.adoption import adoptable
     from pointshift.pipeline.plan import Plan
     from pointshift.pipeline.targets import NUMBERED, numbered_files, with_preset_of
@@ -43,13 +43,14 @@ def plan(
     for rule in (each for each in named if "/" not in each and each != "all"):
         require("rule", rule, NUMBERED)
         files += numbered_files(settings, rule)
+    mirror.restore()
     made = Plan(settings)
     goals = [] if "all" in named else [made.report_for(each) for each in files]
     needed, pending = made.needed(*goals), made.pending(*goals)
 
     print(f"Preset {settings.preset}, {settings.split} split: {settings.about}\n")
     _jobs(needed, pending, jobs)
-    if old := adoptable(needed):
+    if old := adoptable(needed, settings.keep_trainings):
         print(f"Version 0.1 has already made {len(old)} of these: `pointshift adopt` keeps them.")
     for source in needs.downloads(settings, pending).values():
         print(f"Download: {source.file}, {needs.download_bytes(source) / needs.GB:.2f} GB")

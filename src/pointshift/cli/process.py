@@ -3,8 +3,11 @@
 import atexit
 import ctypes
 import gc
+import os
 import signal
 import sys
+
+from pointshift.machine import core_limit
 
 _TRIM_THRESHOLD, _MMAP_MAX = -1, -4
 _SET_PDEATHSIG = 1
@@ -15,6 +18,12 @@ def keep_freed_memory() -> None:
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
         libc.mallopt(_MMAP_MAX, 0)
         libc.mallopt(_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def keep_to_quota() -> None:
+    """torch would start a thread for each of the host's cores, and a container would stall them."""
+    if (cores := core_limit()) and cores < len(os.sched_getaffinity(0)):
+        os.environ.setdefault("OMP_NUM_THREADS", str(cores))
 
 
 def collect_rarely() -> None:

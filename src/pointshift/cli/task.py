@@ -7,6 +7,7 @@ from typing import TextIO
 
 from pointshift.cli.process import end_with_parent
 from pointshift.errors import PointshiftError
+from pointshift.settings.folders import spare_home
 
 
 class _Tee(io.TextIOBase):
@@ -30,17 +31,13 @@ def task(name: str, output: Path, log: Path | None = None, gpu_percent: int = 0)
     from pointshift.tasks.running import run_job
 
     end_with_parent()
+    spare_home()
     if log:
         sys.stderr = _Tee(sys.stderr, log.open("a", encoding="utf-8", errors="backslashreplace"))
     issued = Job.issued(key_at(output))
-    if name and name != issued.task:
+    if name != issued.task:
         raise PointshiftError(f"{output}: is made by the task {issued.task}, and not by {name}.")
-    run_job(issued, gpu_percent)
-
-
-def job(output: Path, log: Path, gpu_percent: int) -> None:
-    """`task`, as the rules of version 0.1 call it."""
-    task("", output, log, gpu_percent)
+    run_job(issued, gpu_percent, log)
 
 
 def publish(report: Path, results: Path, only: Path | None = None) -> None:

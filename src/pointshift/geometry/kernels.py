@@ -4,11 +4,20 @@ Each takes float32 arrays with the batch first and writes into its last argument
 distances are never negative, so their bits order as integers, whose minima vectorise too.
 """
 
+from collections.abc import Callable
+from contextlib import suppress
+
 import numba
 import numpy as np
 
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
 Array = np.ndarray
+
+
+def kernel(function: Callable[..., None]) -> Callable[..., None]:
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # There is nowhere to write, so each process compiles.
+        compiled.enable_caching()
+    return compiled
 
 
 @numba.njit(inline="always")

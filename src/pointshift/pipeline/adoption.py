@@ -5,8 +5,6 @@ that release's own, the old file is the output that the job would make.
 """
 
 import json
-import os
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -15,7 +13,7 @@ from pointshift.datasets.damage import Damage
 from pointshift.datasets.preparation import Preparation
 from pointshift.errors import notice
 from pointshift.evaluation.streams import Stream
-from pointshift.files import atomic
+from pointshift.files import link
 from pointshift.network.config import Architecture
 from pointshift.pipeline import orders
 from pointshift.pipeline.jobs import Job, ingredients
@@ -28,13 +26,16 @@ RELEASED = Path(__file__).with_name("released-0.1.json")  # the hashes of that r
 _TASKS = ("prepare", "corrupt", "arrays", "train", "convert", "evaluate")  # inputs first
 
 
-def adoptable(jobs: Iterable[Job]) -> list[tuple[Path, Job]]:
+def adoptable(jobs: Iterable[Job], keep_trainings: bool) -> list[tuple[Path, Job]]:
     """Each old file that one of the unfinished `jobs` would only make again."""
     earlier = list(records(version=1))
     if not earlier:
         return []
     released, jobs = json.loads(RELEASED.read_text()), list(jobs)
     planned = {key_of(ingredients(job.order, job.code, job.rerun)): job for job in jobs}
+    if keep_trainings:
+        trainings = (job for job in jobs if job.order.stage == "train" and not job.done)
+        planned |= {old.key: old for job in trainings for old in job.earlier()}
     # An old run's record has neither of these, but the keys of its inputs stand for them.
     runs = {
         job.order.method.name: job.order for job in jobs if isinstance(job.order, orders.Evaluate)
@@ -54,20 +55,15 @@ def adoptable(jobs: Iterable[Job]) -> list[tuple[Path, Job]]:
             except (AttributeError, LookupError, TypeError, ValueError):  # 0.1 kept no checksum.
                 notice(f"{record['output']}: its record is damaged, so it is passed over.")
                 continue
-            if job := planned.get(key):
-                renamed[key_in(old := Path(record["output"])) or ""] = job.key
-                if old.is_file() and not job.done and _is_whole(old):
-                    found[job.key] = old, job
+            renamed[key_in(old := Path(record["output"])) or ""] = key
+            if (job := planned.get(key)) and old.is_file() and not job.done and _is_whole(old):
+                found[job.key] = old, job
     return list(found.values())
 
 
 def adopt(old: Path, job: Job) -> None:
     """The old file stays, for pins and for old commits. A link takes no room."""
-    with atomic(job.output) as partial:
-        try:
-            os.link(old, partial)
-        except OSError:
-            shutil.copyfile(old, partial)
+    link(old, job.output)
     job.record()
 
 

@@ -17,6 +17,7 @@ NEUTRAL = {
     "pointshift.adapters.declarations",
     "pointshift.errors",
     "pointshift.files",
+    "pointshift.locks",
     "pointshift.machine",
     "pointshift.network.snapshots",
     "pointshift.pipeline.orders",

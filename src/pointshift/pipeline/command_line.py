@@ -9,6 +9,8 @@ import os
 import re
 import sys
 
+from pointshift.settings.folders import spare_home
+
 FLAG = re.compile(r"--config(?:=(.*))?|-C=?(.*)", re.DOTALL)
 
 
@@ -61,6 +63,7 @@ def merged_arguments(arguments: list[str]) -> list[str] | None:
 
 def merge_config() -> None:
     """Start Snakemake again, in this process, if its arguments need merging."""
+    spare_home()  # Snakemake writes its own cache before it reads the Snakefile.
     if arguments := merged_arguments(sys.argv[1:]):
         program = sys.orig_argv[1 : len(sys.orig_argv) - len(sys.argv) + 1]
         os.execv(sys.executable, [sys.executable, *program, *arguments])

@@ -1,7 +1,7 @@
 """The jobs that belong to one dataset: its clean set, corrupted sets and checkpoints."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,11 +10,12 @@ from pointshift.corruptions.suites import SUITES
 from pointshift.datasets.damage import Damage, Set
 from pointshift.datasets.preparation import Preparation
 from pointshift.errors import PointshiftError
+from pointshift.formats.catalogue import READERS
 from pointshift.network.config import POINT_MAE
 from pointshift.pipeline import orders
 from pointshift.pipeline.contents import suffixes_in
 from pointshift.pipeline.graph import Graph
-from pointshift.pipeline.revisions import keyed_code, reader_modules
+from pointshift.pipeline.revisions import keyed_code, reader_modules, reader_subjects, revised
 from pointshift.report.manifest import DatasetPlan
 from pointshift.report.names import slug
 from pointshift.settings.data import GENERATED
@@ -146,18 +147,18 @@ class DatasetJobs:
     def _prepare(self, part: str, reference: str, how: Preparation) -> Stored:
         with self.settings.at("datasets", self.name):
             source = None if reference == GENERATED else self.graph.source(reference)
-        readers = self._readers(reference, source) if source else ()
+        formats = self._formats(reference, source) if source else ()
         name, order = f"prepare/{self.name}/{part}", orders.Prepare(source, how)
-        return self.graph.add(name, order, f"{self.folder}/{part}", self.name, readers)
+        return self.graph.add(name, order, f"{self.folder}/{part}", self.name, formats=formats)
 
-    def _readers(self, reference: str, source: Stored) -> tuple[str, ...]:
+    def _formats(self, reference: str, source: Stored) -> Collection[str]:
         # Listing an archive can be slow, and matters only once some reader has changed.
-        if not keyed_code(reader_modules()):
-            return reader_modules()
+        if not (keyed_code(reader_modules()) or revised(reader_subjects())):
+            return READERS
         if source.local:
-            return reader_modules(suffixes_in(source.path))
+            return suffixes_in(source.path)
         formats = self.settings.sources[reference].formats
-        return reader_modules() if formats is None else reader_modules(formats)
+        return READERS if formats is None else formats
 
     def _classes(self, needs_clouds: bool = False) -> tuple[Stored | None, tuple[str, ...]]:
         """Where the settings name the classes, the training set need not be downloaded for them."""

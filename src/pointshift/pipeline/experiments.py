@@ -43,6 +43,7 @@ class ExperimentJobs:
             ("sweep", "sweep", entry.sweep),
             ("speed", "timing", entry.timing),
             ("scale", "recipes", entry.recipes),
+            ("length", "recipes", entry.recipes),
             ("scale", "differences", entry.differences),
         ):
             if entry.view == view and not given:

@@ -1,7 +1,7 @@
 """The jobs of one plan, each made once, with the user's pins and reruns applied."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -14,7 +14,7 @@ from pointshift.pipeline.contents import content_hash
 from pointshift.pipeline.jobs import Job, ingredients
 from pointshift.pipeline.keys import key_in, key_of
 from pointshift.pipeline.orders import STORES, Convert, Corrupt, Download, Gallery, Order
-from pointshift.pipeline.revisions import keyed_code, revised
+from pointshift.pipeline.revisions import keyed_code, reader_modules, reader_subjects, revised
 from pointshift.settings import folders
 from pointshift.settings.model import Resources, Settings
 from pointshift.stored import Stored
@@ -31,22 +31,36 @@ class Graph:
         self._stages: dict[str, str] = {}  # by the job's name
         self._local: dict[Path, Stored] = {}
         # An output is known by its key, so it stays fresh when its dataset is renamed.
-        self._existing = {key_in(path): path for path in outputs_in_store()}
+        self._existing = {key_in(path): path for path in outputs_in(folders.STORE)}
 
     def add(
-        self, name: str, order: Order, place: str, dataset: str = "", code: tuple[str, ...] = ()
+        self,
+        name: str,
+        order: Order,
+        place: str,
+        dataset: str = "",
+        code: tuple[str, ...] = (),
+        formats: Collection[str] = (),
     ) -> Stored:
-        """`place` starts the output's path in its stage's folder. The task loads `code` by name."""
+        """`place` starts the output's path in its stage's folder.
+
+        The task loads `code` by name, and the readers of the `formats` that its source holds.
+        """
         self._stages[name] = order.stage
         if order.stage in PINNABLE and name in self.settings.pins:
             return self._pin(name)
         rerun = tuple(n for pattern, n in self.settings.rerun.items() if _matches(name, pattern))
-        entries = (f"pointshift.tasks.{order.task}", *code)
-        counted = keyed_code(entries, order.by_source) | revised([f"task {order.task}"])
+        entries = (f"pointshift.tasks.{order.task}", *code, *reader_modules(formats))
+        subjects = (*order.subjects, *reader_subjects(formats))
+        counted = keyed_code(entries, order.by_source) | revised(subjects)
         key = key_of(ingredients(order, counted, rerun))
         folder, suffix = STORES[order.stage]
         output = self._existing.get(key, folders.STORE / folder / f"{place}-{key}{suffix}")
-        job = Job(name, order, output, key, counted, entries, rerun, dataset)
+        job = Job(name, order, output, key, counted, entries, subjects, rerun, dataset)
+        if self.settings.keep_trainings and order.stage == "train" and not job.done:
+            for old in (each.key for each in job.earlier() if each.key in self._existing):
+                self.pinned.setdefault(kept := Stored(self._existing[old], old), []).append(name)
+                return kept
         return Stored(self._keep(job).output, key)
 
     def source(self, reference: str) -> Stored:
@@ -68,7 +82,8 @@ class Graph:
         checksums = sorted({each for each in promised if each})
         key = key_of(checksums or source.file)
         output = folders.cache(self.settings.cache) / key / source.file
-        self._keep(Job(f"download/{reference}", Download(reference, mirrors), output, key, {}))
+        order = Download(reference, mirrors, source.ask or source.terms or "")
+        self._keep(Job(f"download/{reference}", order, output, key, {}))
         stored = Stored(output, key, checksums=tuple(checksums) if all(promised) else ())
         self.checksums[stored] = " or ".join(checksums) or "none is published"
         return stored
@@ -129,14 +144,15 @@ class Graph:
             runtime=asked.runtime,
             gpu_percent=share,
             streams=asked.streams,
+            needs_triton=bool(share) and settings.needs_gpu and settings.geometry == "auto",
             environment="cuda" if cuda else "poisson" if _builds_meshes(order) else "cpu",
         )
         return self.jobs.setdefault(job.key, placed)
 
 
-def outputs_in_store() -> Iterator[Path]:
+def outputs_in(store: Path) -> Iterator[Path]:
     for folder, _ in STORES.values():
-        for parent, inner, files in os.walk(folders.STORE / folder):
+        for parent, inner, files in os.walk(store / folder):
             names = sorted([*inner, *files])
             yield from (Path(parent, name) for name in names if key_in(Path(name)))
             inner[:] = sorted(name for name in inner if not key_in(Path(name)))

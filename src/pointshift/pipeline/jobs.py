@@ -1,7 +1,8 @@
 """A job: an order, the code that carries it out, and the keyed file that it makes."""
 
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,9 @@ from pydantic import InstanceOf, TypeAdapter
 from pointshift import seals
 from pointshift.errors import PointshiftError
 from pointshift.files import write_text
-from pointshift.pipeline.keys import essence, key_in, stored_in
+from pointshift.pipeline.keys import essence, key_in, key_of, stored_in
 from pointshift.pipeline.orders import ORDERS, Order
+from pointshift.pipeline.revisions import earlier_revisions, keyed_code, revised
 from pointshift.settings.folders import RECORDS, WORK
 from pointshift.stored import Stored
 
@@ -27,6 +29,7 @@ class Job:
     key: str
     code: dict[str, str]  # the part of the code that counts towards the key
     entries: tuple[str, ...] = ()  # the modules at which that code starts
+    subjects: tuple[str, ...] = ()  # whose revisions count
     rerun: tuple[int, ...] = ()
     # The rest does not count towards the key.
     dataset: str = ""
@@ -38,6 +41,7 @@ class Job:
     runtime: int = 240
     gpu_percent: int = 0
     streams: int = 1
+    needs_triton: bool = False
     environment: str = "cpu"  # in envs/
 
     @property
@@ -50,7 +54,8 @@ class Job:
 
     @property
     def state_file(self) -> Path:
-        return WORK / "state" / f"{self.key}.safetensors"
+        """A corruption's state is a folder of pieces."""
+        return WORK / "state" / (self.key + ".safetensors" * (self.task != "corrupt"))
 
     @property
     def record_file(self) -> Path:
@@ -59,6 +64,18 @@ class Job:
     @cached_property
     def inputs(self) -> list[Stored]:
         return list(dict.fromkeys(stored_in(self.order)))
+
+    def is_current(self) -> bool:
+        """Whether the code is still what the key stands for."""
+        return self.code == keyed_code(self.entries, self.order.by_source) | revised(self.subjects)
+
+    def earlier(self) -> Iterator["Job"]:
+        """This job as older releases keyed it, the latest first."""
+        hashes = {name: each for name, each in self.code.items() if name not in self.subjects}
+        for revisions in earlier_revisions(self.subjects):
+            key = key_of(ingredients(self.order, hashes | revisions, self.rerun))
+            output = self.output.with_name(self.output.name.replace(self.key, key))
+            yield replace(self, output=output, key=key, code=hashes | revisions)
 
     def record(self) -> None:
         """Keep what the key was made from, so that `pointshift plan` can say what changed."""

@@ -128,6 +128,8 @@ def missing(
                 "envs/lock.txt needs NVIDIA driver 580 or later. Update the driver, or install a "
                 "torch that is built for yours (see pytorch.org)."
             )
+    if not conda and (problem := lacks_triton(jobs)):
+        problems.append(problem)
     for name, source in downloads(settings, jobs).items():
         if source.terms and name not in settings.accept_terms:
             problems.append(
@@ -152,6 +154,16 @@ def missing(
                 "are free. Make room, or point `cache` at another disk."
             )
     return problems
+
+
+def lacks_triton(jobs: Sequence[Job]) -> str | None:
+    if any(job.needs_triton for job in jobs) and (fault := machine.triton_fault()):
+        return (
+            f"What Triton needs: {fault}. Without it, sampling points on a GPU adds about a day to "
+            "`paper`. Install or load it (on Debian, gcc and python3-dev), or accept the wait "
+            "with `geometry: torch`."
+        )
+    return None
 
 
 def _casts_rays(job: Job) -> bool:

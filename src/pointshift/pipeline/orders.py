@@ -6,11 +6,12 @@ Fields with `compare=False` cannot change a result, and are left out of the key.
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from pointshift.corruptions.names import NAMES, PAIRS
 from pointshift.datasets.damage import Damage, Set
 from pointshift.datasets.mirrors import Mirror
 from pointshift.datasets.preparation import Preparation
 from pointshift.evaluation.streams import Stream
-from pointshift.network.config import Design, Size
+from pointshift.network.config import POINT_MAE, Design, Size
 from pointshift.report.manifest import Manifest
 from pointshift.stored import Stored
 from pointshift.training.recipe import Recipe
@@ -27,6 +28,27 @@ class Order:
     @property
     def rule(self) -> str:
         return "illustrate" if self.stage == "illustrate" else self.task
+
+    @property
+    def subjects(self) -> tuple[str, ...]:
+        """What its result rests on, by the names under which those are revised."""
+        names = {f"task {self.task}"}
+        match self:
+            case Corrupt(sets=sets):
+                names |= {f"corruption {name}" for name, _ in sets}
+                if any(name in PAIRS for name, _ in sets):
+                    names |= {f"corruption {name}" for name in NAMES}
+            case Train(architecture=size, recipe=recipe):
+                names |= {_backbone(size), f"objective {recipe.objective}"}
+            case Convert(architecture=size):
+                names |= {_backbone(size)}
+            case Evaluate(method=call):
+                names |= {_backbone(call.backbone), f"method {call.name}"}
+        return tuple(sorted(names))
+
+
+def _backbone(size: Size | None) -> str:
+    return f"backbone {size.name if isinstance(size, Design) else POINT_MAE}"
 
 
 # Each stage's folder in the store, and the suffix of its outputs.
@@ -46,6 +68,7 @@ class Download(Order):
     task = stage = "download"
     source: str
     mirrors: tuple[Mirror, ...]
+    ask: str = ""  # whom, if no address has it
 
 
 @dataclass(frozen=True)

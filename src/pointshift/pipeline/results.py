@@ -4,10 +4,9 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from pointshift import seals
+from pointshift import locks, seals
 from pointshift.errors import PointshiftError
 from pointshift.files import atomic, checksum
-from pointshift.pipeline import locks
 from pointshift.report.inventory import (
     Inventory,
     changed,
@@ -36,7 +35,7 @@ def publish(report: Path, results: Path, only: str | None = None) -> None:
         raise PointshiftError(
             f"{results / only}: these settings do not give it. They give: {others}."
         )
-    with locks.held("results"):
+    with locks.held(folders.LOCKS / "results"):
         written = _written(results)
         for name in () if only else _strays(files, results):
             (results / name).unlink()
@@ -45,6 +44,12 @@ def publish(report: Path, results: Path, only: str | None = None) -> None:
                 shutil.copyfile(report / name, partial)
         written = written | {only: files[only]} if only else files
         write_inventory(results, written)
+
+
+def stale_metrics(results: Path) -> list[Path]:
+    """dvc.yaml cannot name a study's folder, so its metrics and plot are copied beside it."""
+    files = [results / name for name in ("metrics.json", "means.csv") if (results / name).exists()]
+    return [each for each in files if changed(results.parent, {each.name: checksum(each)})]
 
 
 def _written(results: Path) -> Inventory:

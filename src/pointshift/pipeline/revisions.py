@@ -1,12 +1,14 @@
 """How code counts towards a key, so that an upgrade reruns only what it really changes.
 
-A module as it was shipped counts by its revision. One that differs from `shipped.json` has been
-edited, and counts by its hash, as does all of a user's own code.
+Code as it was shipped counts by the revisions of what a job is about, and so may move between
+modules. A module that differs from `shipped.json` has been edited, and counts by its hash, as does
+all of a user's own code.
 """
 
 import functools
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 from pointshift.adapters.declarations import METHODS
@@ -15,8 +17,9 @@ from pointshift.network.config import BUILT_IN
 from pointshift.pipeline.code import code_hashes
 from pointshift.pipeline.orders import ORDERS
 
-# Raise a subject's revision when its results change. Every other subject is at 1.
-REVISIONS: dict[str, int] = {"task train": 2, "task convert": 2}
+# Raise a subject's revision when its results change. Every other subject is at 1. A subject is a
+# task, objective, backbone, method, corruption or reader, and its name: see `Order.subjects`.
+REVISIONS = {"task train": 2, "task convert": 2, "backbone dgcnn": 2}
 SHIPPED = Path(__file__).with_name("shipped.json")
 
 
@@ -28,12 +31,26 @@ def keyed_code(entries: Iterable[str], by_source: bool = False) -> dict[str, str
 
 
 def revised(subjects: Iterable[str]) -> dict[str, str]:
+    return _as_keyed({name: REVISIONS.get(name, 1) for name in subjects})
+
+
+def earlier_revisions(subjects: Sequence[str]) -> Iterator[dict[str, str]]:
+    """Every other combination up to today's, the latest first."""
+    _, *others = product(*(range(REVISIONS.get(name, 1), 0, -1) for name in subjects))
+    return (_as_keyed(dict(zip(subjects, each, strict=True))) for each in others)
+
+
+def _as_keyed(revisions: dict[str, int]) -> dict[str, str]:
     """Revision 1 is left out, so that a new subject changes no key."""
-    return {name: f"revision {REVISIONS[name]}" for name in subjects if name in REVISIONS}
+    return {name: f"revision {number}" for name, number in revisions.items() if number > 1}
 
 
 def reader_modules(suffixes: Iterable[str] = READERS) -> tuple[str, ...]:
     return tuple(sorted({READERS[each].partition(":")[0] for each in suffixes if each in READERS}))
+
+
+def reader_subjects(suffixes: Iterable[str] = READERS) -> tuple[str, ...]:
+    return tuple(f"reader {each}" for each in sorted(suffixes) if each in READERS)
 
 
 def manifest_text() -> str:

@@ -2,10 +2,12 @@
 
 import os
 import shlex
+import shutil
 import sys
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +16,27 @@ from snakemake.io import ancient
 from pointshift import machine, seals
 from pointshift.errors import PointshiftError, show_notices_plainly
 from pointshift.files import remove
-from pointshift.pipeline import locks, needs, results, targets
+from pointshift.pipeline import (
+    activity,
+    interim,
+    mirror,
+    needs,
+    results,
+    status,
+    targets,
+    workspace,
+)
 from pointshift.pipeline.adoption import adoptable
 from pointshift.pipeline.command_line import split_config
 from pointshift.pipeline.jobs import Job, key_at
 from pointshift.pipeline.keys import stored_in
+from pointshift.pipeline.orders import Download
 from pointshift.pipeline.plan import Plan
-from pointshift.pipeline.recording import record_with_dvc
 from pointshift.progress import say
 from pointshift.report.inventory import checked_inventory
+from pointshift.report.names import RECORDS
 from pointshift.settings import folders, yaml_text
-from pointshift.settings.loading import load_settings
+from pointshift.settings.loading import load_settings, study_in_params
 
 Wildcards = Any
 _RANKS = {"prepare": 3, "train": 2, "report": 4}
@@ -47,7 +59,8 @@ class Pipeline:
         self.workflow, self.main = workflow, workflow.is_main_process
         self.cache, self.results = str(folders.WORK), str(folders.RESULTS)
         self._asked: dict[Path, Job] = {}  # the files asked for by name, and their reports
-        self._goals: set[str] = set()
+        self._goals: dict[str, Job] = {}
+        self._running = ExitStack()
         self._early: set[str] = set()
         self._token = str(folders.WORK / "published" / uuid.uuid4().hex)
         if not self.main:
@@ -63,32 +76,42 @@ class Pipeline:
             named = [each for each in sys.argv[1:] if each and "=" not in each]
             overrides = targets.with_preset_of(named, yaml_text.typed(config))
             self.settings = load_settings(overrides=overrides)
-            self.plan = Plan(self.settings)
         self.cache, self.results = (
             str(folders.cache(self.settings.cache)),
             str(self.settings.results),
         )
         say(f"pointshift, preset {self.settings.preset}: {self.settings.about}")
         say(f"Scoring the {self.settings.split} split, into {self.results}")
-        if machine.gpus() and "gpu_percent" not in workflow.global_resources:
-            workflow.register_resource("gpu_percent", 100 * len(machine.gpus()))
+
+    @cached_property
+    def plan(self) -> Plan:
+        """Made when a rule first asks, by when Snakemake knows whether it will run, and where."""
+        with _plainly():
+            if self.workflow.executor_plugin and not self.workflow.dryrun:
+                workspace.claim()
+                if self._on_cluster:
+                    workspace.wait_for_slurm()
+            else:
+                mirror.restore()
+            self._fit_machine()
+            return Plan(self.settings)
 
     # What a rule says of its job.
 
     def job(self, wildcards: Wildcards) -> Job:
-        planned = self.plan.graph.jobs.get(self._key(wildcards)) if self.main else None
+        planned = self.plan.graph.jobs.get(wildcards.key) if self.main else None
         with _plainly():
             if self.main and not planned:  # A file in the store was asked for by its name.
                 self.plan.needed()
-                planned = self.plan.graph.jobs.get(self._key(wildcards))
-            return planned or Job.issued(self._key(wildcards))
+                planned = self.plan.graph.jobs.get(wildcards.key)
+            return planned or Job.issued(wildcards.key)
 
-    def input(self, role: str | None = None) -> Callable[[Wildcards], list[str]]:
+    def input(self, role: str) -> Callable[[Wildcards], list[str]]:
         """The outputs of other jobs that the field `role` of the job's order names."""
 
         def of(wildcards: Wildcards) -> list[str]:
             job = self.job(wildcards)
-            files = job.inputs if role is None else stored_in(getattr(job.order, role, None))
+            files = stored_in(getattr(job.order, role, None))
             paths = {file.path for file in files if file.key in job.follows}
             # Making a lost input again must not make the finished jobs after it run again.
             return [ancient(str(p)) for p in sorted(paths) if not job.done or p.exists()]
@@ -112,7 +135,8 @@ class Pipeline:
         return _RANKS.get(job.task, 1) + 10 * (job.key in self._early)
 
     def environment(self, wildcards: Wildcards) -> str:
-        return str(Path(self.workflow.basedir, "envs", f"{self.job(wildcards).environment}.yaml"))
+        name = self.job(wildcards).environment if "key" in wildcards.keys() else "cpu"  # noqa: SIM118
+        return str(Path("envs", f"{name}.yaml").absolute())
 
     def command(self, wildcards: Wildcards) -> str:
         """How a job calls the command line."""
@@ -130,11 +154,18 @@ class Pipeline:
             report, preview = self._goal(self.plan.report), self.plan.preview
             if results.is_current(report.output, self.settings.results):
                 say(f"The results are up to date: {self.settings.results / 'report.html'}")
+                if not self.workflow.dryrun and self.workflow.executor_plugin:
+                    self._record()  # With nothing to do, Snakemake calls no hook.
                 return [str(report.output)]
             self._early = {job.key for job in self.plan.needed(preview)}
             early = [] if report.done else [preview]
         # The token has a new name each time, so that the copy is made whenever the bytes differ.
         return [*(str(job.output) for job in (*early, report)), self._token]
+
+    def downloads(self, wildcards: Wildcards) -> list[str]:
+        with _plainly():
+            pending = self.plan.pending() if self.main else []
+            return [str(job.output) for job in pending if isinstance(job.order, Download)]
 
     def whole_report(self, wildcards: Wildcards) -> list[str]:
         with _plainly():
@@ -166,23 +197,27 @@ class Pipeline:
     # Around the run.
 
     def start(self) -> None:
-        outputs = (
-            Path(str(file)) for job in self.workflow.dag.needrun_jobs() for file in job.output
-        )
-        planned = (self.plan.graph.jobs.get(key_at(file)) for file in outputs)
-        jobs = [job for job in planned if job]
+        jobs = self._planned(self.workflow.dag.needrun_jobs())
         with _plainly():
-            locks.claim_folder()
             if problems := self._missing(jobs):
                 listed = "".join(f"\n  - {problem}" for problem in problems)
                 raise PointshiftError(f"nothing has started, because this is missing:{listed}")
-            if old := adoptable(self.plan.graph.jobs.values()):
+            if old := adoptable(self.plan.graph.jobs.values(), self.settings.keep_trainings):
                 say(
                     f"notice: version 0.1 left {len(old)} outputs that these settings need. To "
                     "keep them, stop this run and run `pointshift adopt` with the same settings."
                 )
+            if recorded := [job for job in jobs if mirror.can_pull(job.output)]:
+                say(
+                    f"notice: DVC has a record of {len(recorded)} of the outputs that this run "
+                    "makes. To take those instead, stop it and run `dvc pull`."
+                )
             for job in jobs:
                 job.issue()
+                remove(activity.file_of(job.key))
+            remove(folders.KEPT)
+            status.begin(self.settings, self.plan.needed(*jobs, *self._goals.values()), jobs)
+            self._running.enter_context(activity.reported(status.SNAKEMAKE))
         link = folders.WORK / "code" / "pointshift"
         link.parent.mkdir(exist_ok=True)
         link.unlink(missing_ok=True)
@@ -190,27 +225,71 @@ class Pipeline:
             link.symlink_to(folders.PACKAGE.resolve())
 
     def finish(self, succeeded: bool) -> None:
-        record_with_dvc()
-        folder = self.settings.results
+        self._running.close()
+        remove(folders.KEPT)
+        folder, whole = self.settings.results, self._goals and not self._asked
+        # An interruption is no failure, and with the report's own there is nothing to show.
+        failed = [
+            job for job in self._planned(self.workflow.scheduler.failed) if job.task != "report"
+        ]
+        for job in failed:
+            activity.mark_failed(job.key)
         with _plainly():
+            try:
+                if failed:
+                    self._publish_what_there_is()
+            finally:
+                self._record()
             if self._asked:
                 print(*(f"Made {file}" for file in self._asked if succeeded), sep="\n", flush=True)
-            elif results.is_current(self.plan.report.output, folder):
+            elif whole and (failed or results.is_current(self.plan.report.output, folder)):
                 print("", (folder / "summary.txt").read_text(encoding="utf-8"), sep="\n")
                 print(f"Report: {folder / 'report.html'}", flush=True)
-            elif folder.exists():
+            elif whole and folder.exists():
                 say(f"{folder} is from an earlier run, and not of today's settings or code.")
         if not succeeded:
-            say("Finished jobs are kept. Mend the error above, and start again.")
+            say("Finished jobs are kept. `pointshift status` shows what failed; then start again.")
 
-    def _key(self, wildcards: Wildcards) -> str:
-        return wildcards.key
+    def _publish_what_there_is(self) -> None:
+        if self._goals and not self._asked:
+            interim.publish(self.plan, self.plan.report)
+        for file, report in self._asked.items():
+            only = file.relative_to(self.results).as_posix()
+            interim.publish(self.plan, report, None if only in RECORDS else only)
+
+    def _record(self) -> None:
+        folder = self.settings.results
+        if folder.name == study_in_params():
+            for file in results.stale_metrics(folder):
+                shutil.copyfile(file, folder.parent / file.name)
+        mirror.record(folder)
+
+    def _fit_machine(self) -> None:
+        workflow = self.workflow
+        limits = {"gpu_percent": 100 * len(machine.gpus())}
+        if self._on_cluster:
+            # `--cores all` counts the submitting host's, which says nothing of the nodes.
+            if most := workflow.resource_settings.max_threads:
+                workflow.register_resource("_cores", most)
+        else:
+            limits["mem_mb"] = machine.memory_limit() or 0
+            cores, asked = machine.core_limit(), workflow.resource_settings.cores
+            if cores and asked and cores < asked:
+                workflow.register_resource("_cores", cores)
+        for name, limit in limits.items():
+            if limit and name not in workflow.global_resources:
+                workflow.register_resource(name, limit)
+
+    def _planned(self, theirs: Iterable[Any]) -> list[Job]:
+        """Our jobs, of Snakemake's."""
+        keys = (key_at(Path(str(file))) for job in theirs for file in job.output)
+        return [self.plan.graph.jobs[key] for key in keys if key in self.plan.graph.jobs]
 
     def _goal(self, report: Job) -> Job:
         """Look at a report that was asked for, once."""
         if report.key in self._goals:
             return report
-        self._goals.add(report.key)
+        self._goals[report.key] = report
         try:
             if report.done:
                 checked_inventory(report.output)
@@ -218,15 +297,18 @@ class Pipeline:
             if self.workflow.dryrun:
                 raise
             say(f"notice: {report.output} is damaged, so it is made again from the runs.")
-            remove(report.output)
+            mirror.discard(report.output)
         for problem in self._missing(self.plan.pending(report)) if self.workflow.dryrun else ():
             say(f"warning: a real run would need this. {problem}")
         return report
 
     def _missing(self, jobs: list[Job]) -> list[str]:
+        return needs.missing(self.settings, jobs, self._on_cluster, self._under_conda())
+
+    @property
+    def _on_cluster(self) -> bool:
         plugin = self.workflow.executor_plugin
-        on_cluster = bool(plugin and plugin.common_settings.non_local_exec)
-        return needs.missing(self.settings, jobs, on_cluster, self._under_conda())
+        return bool(plugin and plugin.common_settings.non_local_exec)
 
     def _under_conda(self) -> bool:
         methods = self.workflow.deployment_settings.deployment_method

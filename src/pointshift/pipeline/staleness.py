@@ -8,7 +8,7 @@ from typing import Any
 
 from pointshift import seals
 from pointshift.errors import PointshiftError, check_version, notice
-from pointshift.pipeline.graph import PINNABLE, outputs_in_store
+from pointshift.pipeline.graph import PINNABLE, outputs_in
 from pointshift.pipeline.jobs import RECORD_VERSION, Job, ingredients
 from pointshift.pipeline.keys import INPUT
 from pointshift.pipeline.plan import Plan
@@ -57,7 +57,10 @@ def reasons(jobs: Iterable[Job]) -> dict[str, str]:
 
 
 def _changes(job: Job, then: Record, now: Record) -> list[str]:
-    code = [f"the code of {name} changed" for name, _, _ in _differences(then["code"], now["code"])]
+    code = [
+        f"the {name} has a new revision" if name in job.subjects else f"the code of {name} changed"
+        for name, _, _ in _differences(then["code"], now["code"])
+    ]
     if job.task == "report":
         return code + ["its runs or its layout changed"] * (then["settings"] != now["settings"])
     settings, inputs = [], []
@@ -85,10 +88,11 @@ def unplanned(plans: Iterable[Plan]) -> list[Path]:
     kept: set[Path] = set()
     for graph in (plan.graph for plan in plans):
         kept |= {p for j in graph.jobs.values() for p in (j.output, j.record_file, j.state_file)}
+        kept |= {folders.RECORDS / f"{file.key}.json" for file in graph.pinned}
         kept |= {file.path for file in (*graph.pinned, *graph.checksums)}
     kept = {path.resolve() for path in kept}
     leftovers = [p for p in folders.STORE.rglob("*.partial") if ".partial" not in str(p.parent)]
     others = [p for place in (folders.RECORDS, folders.WORK / "state") for p in place.glob("*")]
     return sorted(
-        {p for p in (*outputs_in_store(), *leftovers, *others) if p.resolve() not in kept}
+        {p for p in (*outputs_in(folders.STORE), *leftovers, *others) if p.resolve() not in kept}
     )

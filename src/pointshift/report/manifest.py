@@ -76,6 +76,14 @@ class RowName:
 
 
 @dataclass(frozen=True)
+class Gap:
+    """A row that has not finished."""
+
+    label: str
+    cause: str
+
+
+@dataclass(frozen=True)
 class PartPlan:
     """One experiment on one dataset."""
 
@@ -95,6 +103,8 @@ class PartPlan:
     timing: str | None = None
     timings: Stored | None = None
     marginals: Stored | None = None
+    gaps: tuple[Gap, ...] = ()
+    untimed: tuple[int, ...] = ()  # the places in `timings` of the rows that are missing
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ VIEW_FILES = {
     "speed": Files(),
     "steps": Files(),
     "scale": Files(),
+    "length": Files(("", "corruptions", "decoder")),
     "streams": Files(figures=()),
     "tuning": Files(figures=()),
     "reconstructions": Files(tables=()),

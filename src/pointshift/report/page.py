@@ -23,9 +23,11 @@ from pointshift.report.views import (
     differences,
     episodes,
     leaderboard,
+    length,
     marginals,
     scale,
     sweeps,
+    unfinished,
 )
 from pointshift.report.views.accuracy import Block
 
@@ -42,6 +44,7 @@ VIEWS: dict[str, Callable[[Part], list[Block]]] = {
         marginals.marginals,
         leaderboard.leaderboard,
         scale.scale,
+        length.length,
     )
 }
 
@@ -88,10 +91,12 @@ def write_report(manifest: Manifest, folder: Path, commit: str) -> str:
 
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     page = jinja2.Environment(loader=loader, autoescape=True).get_template("page.html.j2")
+    causes = list(dict.fromkeys(gap.cause for part in manifest.parts for gap in part.gaps))
     tally = Counter(each.verdict for each in findings)
     text = page.render(
         manifest=manifest,
         sections=sections,
+        causes=causes,
         image=image,
         tally={verdict: tally[verdict] for verdict in reversed(claims.VERDICTS) if tally[verdict]},
         provenance={"Commit": commit or "none"} | provenance.facts(manifest, parts),
@@ -105,6 +110,7 @@ def write_report(manifest: Manifest, folder: Path, commit: str) -> str:
     judged = [f"{t.text()}{claims.scope(manifest)}\n" for t in opening.tables if t.headline]
     _write(folder / claims.SUMMARY, "\n".join([heading, *judged]))
     shown = [heading, *(t.text() for t in tables), *([] if manifest.preview else judged)]
+    shown += [f"Missing rows. {escape.terminal(cause)}\n" for cause in causes]
     _write(folder / "summary.txt", summary := "\n".join(shown))
     return summary
 
@@ -115,7 +121,10 @@ def _experiments(manifest: Manifest, parts: list[Part]) -> list[Section]:
         plan = part.plan
         empty = Section(plan.experiment, plan.title or plan.experiment, plan.paper)
         section = sections.setdefault(plan.experiment, empty)
-        section.blocks += VIEWS[plan.view](part)
+        view = VIEWS[plan.view]
+        section.blocks += unfinished.unfinished(part, view) if plan.gaps else view(part)
+        if not part.rows:
+            continue
         section.blocks += differences.differences(part) + classes.by_class(part)
         section.blocks += published.comparison(part) if manifest.published else []
     return list(sections.values())

@@ -27,6 +27,12 @@ def _published() -> pd.DataFrame:
     return table.rename(columns={"accuracy": "published"})
 
 
+def of_table_1(method: str) -> pd.Series:
+    """MATE's own figures on ModelNet40-C, by corruption."""
+    rows = _published().set_index(["source", "experiment", "dataset", "method", "corruption"])
+    return rows.sort_index().published["MATE paper", "main", "modelnet40", method]
+
+
 def _ours(parts: list[Part]) -> pd.DataFrame:
     """Our figure for each cell, under the name of the experiment that it stands beside."""
     found = []

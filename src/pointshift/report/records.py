@@ -51,5 +51,11 @@ def write_records(parts: list[Part], folder: Path) -> None:
         "metrics.json": json.dumps(metrics, indent=2) + "\n",
         "checkpoints.json": json.dumps(checkpoints, indent=2) + "\n",
     }
+    if gaps := [
+        (part.plan.experiment, part.plan.dataset.name, gap.label, gap.cause)
+        for part in parts
+        for gap in part.plan.gaps
+    ]:
+        files["missing.csv"] = as_csv(pd.DataFrame(gaps, columns=[*WHO[:2], "row", "cause"]))
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8", newline="")

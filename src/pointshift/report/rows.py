@@ -174,4 +174,4 @@ class Part:
     def timings(self) -> tuple[dict[str, object], Columns]:
         assert self.plan.timings
         about, sets = read_run(self.plan.timings.path)
-        return about, sets["timings"]
+        return about, {k: np.delete(each, self.plan.untimed) for k, each in sets["timings"].items()}

@@ -6,4 +6,4 @@ from pointshift.tasks.workplace import Workplace
 
 
 def run(order: Download, place: Workplace) -> None:
-    download(order.mirrors, place.target)
+    download(order.mirrors, place.target, ask=order.ask)

@@ -1,6 +1,6 @@
 """Make the tables, the figures and the page."""
 
-from pointshift.machine import output_of
+from pointshift.machine import commit
 from pointshift.pipeline.orders import Report
 from pointshift.report.inventory import take_inventory
 from pointshift.report.page import write_report
@@ -8,8 +8,7 @@ from pointshift.tasks.workplace import Workplace
 
 
 def run(order: Report, place: Workplace) -> None:
-    commit = output_of("git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*")
-    summary = write_report(order.runs, place.target, commit)
+    summary = write_report(order.runs, place.target, commit())
     take_inventory(place.target)
     if order.runs.preview:
         page = place.output / "report.html"

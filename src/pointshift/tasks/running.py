@@ -1,36 +1,50 @@
 """Running an issued job: once at a time, on the code and the data that its key stands for."""
 
 import time
+from contextlib import suppress
 from glob import escape
 from importlib import import_module
 from pathlib import Path
+from socket import gethostname
 
-from pointshift import seals
+from pointshift import locks, seals
 from pointshift.errors import PointshiftError
-from pointshift.files import atomic, checksum, remove
-from pointshift.pipeline import locks, orders
+from pointshift.files import atomic, checksum, link, remove
+from pointshift.pipeline import activity, orders
 from pointshift.pipeline.contents import content_hash, stamps
+from pointshift.pipeline.gpus import claim_gpu
 from pointshift.pipeline.jobs import Job
-from pointshift.pipeline.revisions import keyed_code, revised
+from pointshift.pipeline.mirror import is_intact
+from pointshift.pipeline.needs import lacks_triton
 from pointshift.progress import duration, say
+from pointshift.settings.folders import KEPT, LOCKS
 from pointshift.tasks.workplace import Workplace
 
 
-def run_job(job: Job, gpu_percent: int) -> None:
-    began = time.monotonic()
-    if keyed_code(job.entries, job.order.by_source) | revised([f"task {job.task}"]) != job.code:
-        raise _changed(job, "its code")
-    with locks.held(job.key, f"{job.name}: an earlier run is still at this job; waiting for it."):
+def run_job(job: Job, gpu_percent: int, log: Path | None = None) -> None:
+    began, kept = time.monotonic(), KEPT / job.key
+    waiting = f"{job.name}: an earlier run is still at this job; waiting for it."
+    with locks.held(LOCKS / job.key, waiting), activity.reported(job.key, str(log or "")):
+        if not job.is_current():
+            raise _changed(job, "its code")
+        # Snakemake removes a job's output before it starts it, even if that is a second time.
+        if not job.done and is_intact(kept):
+            link(kept, job.output)
         if job.done:
             return
         if isinstance(job.order, orders.Download):  # It resumes, so it looks after its own file.
             _work(job, job.output)
         else:
             _checked(job, gpu_percent)
+            with suppress(OSError):  # It is a report, or work/ is on another file system.
+                KEPT.mkdir(exist_ok=True)
+                kept.hardlink_to(job.output)
     say(f"{job.name}: done in {duration(time.monotonic() - began)}")
 
 
 def _checked(job: Job, gpu_percent: int) -> None:
+    if problem := lacks_triton([job]):  # A cluster's node may lack what its login node has.
+        raise PointshiftError(f"{job.name}: this is missing on {gethostname()}. {problem}")
     for file in job.inputs:
         wanted = [each.lower().partition(":") for each in file.checksums]
         if wanted and not any(checksum(file.path, kind) == digest for kind, _, digest in wanted):
@@ -39,7 +53,7 @@ def _checked(job: Job, gpu_percent: int) -> None:
     _check_untouched(job, before)
     for leftover in job.output.parent.glob(f"{escape(job.output.name)}.*.partial"):
         remove(leftover)
-    locks.claim_gpu(gpu_percent)
+    claim_gpu(gpu_percent)
     with atomic(job.output) as partial:
         try:
             _work(job, partial)

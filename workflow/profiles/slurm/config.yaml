@@ -1,7 +1,8 @@
 # A Slurm cluster. Add your slurm_account and slurm_partition under default-resources.
 executor: slurm
 jobs: 50
-cores: 16         # the most that one job, or one group, asks for
+cores: 16
+max-threads: 16   # the most that one job asks for, whatever --cores says
 local-cores: 2    # downloads run on the submitting host
 keep-going: true
 retries: 3        # A job that met its time limit carries on from its saved state.
@@ -21,11 +22,3 @@ set-resources:
     gres: "gpu:1"
   measure:
     gres: "gpu:1"
-groups:
-  corrupt: corrupt
-  import_arrays: import_arrays
-  illustrate: illustrate
-group-components:
-  corrupt: 4
-  import_arrays: 4
-  illustrate: 4

@@ -1,0 +1,102 @@
+"""What each job is doing, in a file that it rewrites while it lives. Any host can read them."""
+
+import json
+import os
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import psutil
+
+from pointshift.errors import PointshiftError
+from pointshift.files import write_text
+from pointshift.progress import Progress
+from pointshift.settings.folders import WORK
+
+RUNNING, DONE, FAILED, STOPPED = "running", "done", "failed", "stopped"
+HEARTBEAT, SILENCE = 5, 120  # seconds between two signs of life, and after which there is none
+KILLED = "it was killed, perhaps at its limit of memory or time."
+
+
+@dataclass
+class Activity:
+    state: str = RUNNING
+    log: str = ""
+    host: str = field(default_factory=socket.gethostname)
+    process: int = field(default_factory=os.getpid)
+    began: float = field(default_factory=time.time)
+    heard: float = 0
+    share: float | None = None  # of the work that is done
+    left: float | None = None  # seconds
+    whole: float | None = None  # seconds that the job takes from its very start
+    cause: str = ""
+
+    @property
+    def is_alive(self) -> bool:
+        gone = self.host == socket.gethostname() and not psutil.pid_exists(self.process)
+        return not gone and time.time() - self.heard < SILENCE
+
+
+def file_of(key: str) -> Path:
+    return WORK / "activity" / f"{key}.json"
+
+
+def read(key: str) -> Activity | None:
+    """None for a job that has not started."""
+    try:
+        found = Activity(**json.loads(file_of(key).read_bytes()))
+    except FileNotFoundError:
+        return None
+    if found.state == RUNNING and not found.is_alive:
+        found.state, found.cause = FAILED, KILLED
+    return found
+
+
+def mark_failed(key: str) -> None:
+    """Snakemake knows that the job failed, even if the job could not say so."""
+    seen = read(key) or Activity(cause="it did not start. Snakemake's log says why.")
+    seen.state, seen.cause = FAILED, seen.cause or KILLED
+    _write(key, seen)
+
+
+def _write(key: str, activity: Activity) -> None:
+    with suppress(OSError, PointshiftError):  # A full disk must not hide the job's own error.
+        write_text(file_of(key), json.dumps(asdict(activity)))
+
+
+@contextmanager
+def reported(key: str, log: str = "") -> Iterator[None]:
+    """A block whose progress, and end, others can read under `key`."""
+    mine, ended = Activity(log=log), threading.Event()
+
+    def write() -> None:
+        mine.heard = time.time()
+        if (latest := Progress.latest) and latest.total and (pace := latest.pace()):
+            mine.share, mine.left = latest.done / latest.total, pace * (latest.total - latest.done)
+            mine.whole = mine.heard - mine.began + mine.left + pace * latest.first
+        _write(key, mine)
+
+    def beat() -> None:
+        while not ended.wait(HEARTBEAT):
+            write()
+
+    write()
+    (heart := threading.Thread(target=beat, daemon=True)).start()
+    try:
+        yield
+        mine.state = DONE
+    except Exception as error:
+        plain = isinstance(error, PointshiftError)
+        mine.state, mine.cause = FAILED, str(error) if plain else f"{type(error).__name__}: {error}"
+        raise
+    except BaseException:
+        mine.state, mine.cause = STOPPED, "it was told to stop, perhaps at its time limit."
+        raise
+    finally:
+        ended.set()
+        heart.join()
+        write()

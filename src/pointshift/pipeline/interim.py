@@ -1,0 +1,79 @@
+"""The report of a plan that has not finished. It has no key, and never enters the store."""
+
+import functools
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pointshift import machine
+from pointshift.pipeline import activity, orders, results
+from pointshift.pipeline.jobs import Job
+from pointshift.pipeline.keys import stored_in
+from pointshift.pipeline.plan import Plan
+from pointshift.report.inventory import take_inventory
+from pointshift.report.manifest import Backdrop, Gap, Manifest, PartPlan, label_for
+
+
+def publish(plan: Plan, report: Job, only: str | None = None) -> None:
+    """Put what there is of `report`, or of one of its files, in the study's results."""
+    if report.done:
+        results.publish(report.output, plan.settings.results, only)
+        return
+    from pointshift.report.page import write_report  # matplotlib is slow to import.
+
+    assert isinstance(report.order, orders.Report)
+    with TemporaryDirectory() as scratch:
+        write_report(_Finished(plan).of(report.order.runs), Path(scratch), machine.commit())
+        take_inventory(Path(scratch))
+        if not only or Path(scratch, only).exists():
+            results.publish(Path(scratch), plan.settings.results, only)
+
+
+class _Finished:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.cause = plan, functools.cache(self._cause)
+
+    def of(self, manifest: Manifest) -> Manifest:
+        parts, backdrops = map(self._part, manifest.parts), map(self._backdrop, manifest.backdrops)
+        return replace(manifest, parts=tuple(parts), backdrops=tuple(backdrops))
+
+    def _lack(self, value: object) -> str:
+        """Why some file of `value` is missing; empty if none is."""
+        causes = (self.cause(file.key) for file in stored_in(value) if not file.path.exists())
+        return next(causes, "")
+
+    def _cause(self, key: str) -> str:
+        """The first failure among the jobs that this one needs, or else the first under way."""
+        pending = self.plan.pending(self.plan.graph.jobs[key])
+        started = [(job, seen) for job in pending if (seen := activity.read(job.key))]
+        for job, seen in started:
+            if seen.state == activity.FAILED:
+                return f"{job.name} failed: {' '.join(seen.cause.split())}"
+        running = (job for job, seen in started if seen.state == activity.RUNNING)
+        return next((f"{job.name} is still running." for job in running), "It has not run yet.")
+
+    def _part(self, part: PartPlan) -> PartPlan:
+        """A mean over some of a row's runs would not compare, so a row needs them all."""
+        lacks = [self._lack(row) for row in part.rows]
+        gaps = [
+            Gap(label_for(row.method, row.variant), lack)
+            for row, lack in zip(part.rows, lacks, strict=True)
+            if lack
+        ]
+        gaps += [Gap(f"{r.method}, unadapted", c) for r in part.baselines if (c := self._lack(r))]
+        others = {"speed and memory": part.timings, "marginals": part.marginals}
+        gaps += [Gap(name, c) for name, file in others.items() if (c := self._lack(file))]
+        return replace(
+            part,
+            rows=tuple(row for row, lack in zip(part.rows, lacks, strict=True) if not lack),
+            baselines=tuple(row for row in part.baselines if not self._lack(row)),
+            timings=None if self._lack(part.timings) else part.timings,
+            untimed=tuple(number for number, lack in enumerate(lacks) if lack),
+            marginals=None if self._lack(part.marginals) else part.marginals,
+            gaps=tuple(gaps),
+        )
+
+    def _backdrop(self, backdrop: Backdrop) -> Backdrop:
+        gallery = None if self._lack(backdrop.gallery) else backdrop.gallery
+        trained = tuple(each for each in backdrop.trained if not self._lack(each))
+        return replace(backdrop, gallery=gallery, trained=trained)

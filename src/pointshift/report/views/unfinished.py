@@ -1,0 +1,25 @@
+"""An experiment with rows missing: the others as usual, and those marked, with the cause."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from pointshift.report.rows import Part
+from pointshift.report.tables import Cell, Table
+from pointshift.report.views.accuracy import Block, table
+
+MISSING = "missing"
+_ROW_BY_ROW = ("table", "leaderboard", "length")  # The other views draw their rows together.
+
+
+def unfinished(part: Part, view: Callable[[Part], list[Block]]) -> list[Block]:
+    blocks: list[Block] = [Table(part.file_name(), part.title, ["method", "mean"], [])]
+    if part.rows:
+        blocks = view(part) if part.plan.view in _ROW_BY_ROW else table(part)
+    labels = defaultdict(list)
+    for gap in part.plan.gaps:
+        labels[gap.cause].append(gap.label)
+    for each in (block for block in blocks if isinstance(block, Table)):
+        blank = [Cell(MISSING)] * (len(each.columns) - 1)
+        each.rows += [[Cell(gap.label), *blank] for gap in part.plan.gaps]
+        each.notes += [f"Missing: {', '.join(who)}. {cause}" for cause, who in labels.items()]
+    return blocks
