@@ -31,8 +31,9 @@ lint: .venv/ready
 open3d: .venv/open3d
 
 # After an edit of the package: the shipped code's hashes, the golden outputs and the schema.
+# SAME names the edited modules whose results have not changed.
 generated: .venv/ready
-	.venv/bin/python tests/golden.py
+	.venv/bin/python tests/golden.py $(foreach module,$(SAME),'$(module)')
 	.venv/bin/python -m pointshift.settings.schema > workflow/schemas/params.schema.yaml
 
 .venv/ready: envs/lock.txt pyproject.toml

@@ -1,7 +1,9 @@
 """Golden outputs of all the code that a key knows only by its revision.
 
-Run as a script, this writes them and `shipped.json` anew. It refuses if an output has moved while
-the revisions of its code have not, since stored results would then pass for fresh.
+Run as a script, this writes them and `shipped.json` anew. Stored results would pass for fresh if
+their code had changed, so it refuses where an output has moved while its revisions have not. These
+cases cannot show that nothing moved, so an edited module must also be named as an argument, which
+says that its results are the same, unless all that it serves has a new revision.
 """
 
 import json
@@ -9,9 +11,13 @@ import runpy
 import sys
 import tempfile
 import warnings
+from contextlib import nullcontext
 from dataclasses import replace
+from fnmatch import fnmatch
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -19,19 +25,21 @@ from support import ROOT, TINY, as_released, lively, off_text, shard, write_zip
 
 import pointshift as ps
 from pointshift.adapters.catalogue import resolve_options
-from pointshift.adapters.declarations import METHODS, TRAINING_SET
+from pointshift.adapters.declarations import METHODS, PLAIN, TRAINING_SET
 from pointshift.corruptions.names import PAIRS
 from pointshift.corruptions.suites import CORRUPTIONS
+from pointshift.datasets import hdf5
 from pointshift.datasets.arrays import export_arrays
 from pointshift.datasets.damage import Damage
 from pointshift.datasets.preparation import Preparation
-from pointshift.datasets.store import CloudSet
+from pointshift.datasets.store import CloudSet, Item, write_set
 from pointshift.evaluation.runs import read_run
 from pointshift.evaluation.streams import KINDS, Stream
 from pointshift.evaluation.workloads import sample_clouds
 from pointshift.network.config import BUILT_IN, Design
 from pointshift.pipeline import orders, revisions
 from pointshift.pipeline.code import CLEANING, code_hashes
+from pointshift.pipeline.keys import stored_in
 from pointshift.stored import Stored
 from pointshift.tasks.workplace import Workplace
 from pointshift.training.objectives import OBJECTIVES
@@ -41,6 +49,7 @@ FILE = Path(__file__).with_name("golden.json")
 TOLERANCE = 1e-3  # Processors round differently.
 SIZE = replace(TINY, classes=2, points=128, patch_size=32)
 SETS = (("uniform", 5), ("cutout", 1))
+POISSON = "corrupt with a Poisson surface"
 # The options that reach code which no method's defaults do.
 VARIANTS = [
     ("tent", {"episodic": True, "stochastic": True}),
@@ -52,6 +61,8 @@ VARIANTS = [
     ("ttt-rot", {"episodic": True}),
     ("dua", {"mask_ratio": 0.9, "stochastic": False}),
     ("source", {"clean": True}),
+    ("source", {"classes": [1]}),
+    ("tent", {"classes": [1]}),
     ("shot", {"form": "diversity"}),
     ("sar", {"margin": 1.0}),
     ("eata", {"margin": 1.0, "redundancy": 1.0}),
@@ -66,19 +77,33 @@ def fingerprint(*arrays):
     return (np.random.default_rng(0).normal(size=(6, len(values))) @ values).round(6).tolist()
 
 
+def steady_adam():
+    """A bias before a BatchNorm has only rounding errors for a gradient, and Adam would follow
+    those at full speed, differently on each processor."""
+    fused = torch._fused_adamw_
+    return patch("torch._fused_adamw_", lambda *a, **given: fused(*a, **given | {"eps": 1e-2}))
+
+
 class Cases:
     def __init__(self, folder):
-        self.folder, self.found = folder, {}
+        self.folder, self.found, self.modules = folder, {}, {}
 
-    def add(self, name, code, *arrays):
-        revised = {m: n for m, n in revisions.REVISIONS.items() if m in code_hashes(code)}
-        self.found[name] = {"revisions": revised, "values": fingerprint(*arrays)}
+    def add(self, name, code, subjects, *arrays):
+        self.found[name] = {
+            "revisions": revisions.revised(subjects),
+            "values": fingerprint(*arrays),
+        }
+        self.modules[name] = set(code_hashes(code))
 
-    def task(self, name, order, look, *code):
+    def task(self, name, order, look, *code, formats=()):
         """Run a task, and add the arrays that `look` finds in its output."""
         target, module = self.folder / name, f"pointshift.tasks.{order.task}"
-        import_module(module).run(order, Workplace(target, device="cpu"))
-        self.add(name, (module, *code), *look(target))
+        with steady_adam() if name.startswith(("train", "evaluate shot")) else nullcontext():
+            import_module(module).run(order, Workplace(target, device="cpu"))
+        code = (module, *code, *revisions.reader_modules(formats))
+        self.add(name, code, (*order.subjects, *revisions.reader_subjects(formats)), *look(target))
+        for each in (file.key for file in stored_in(order) if file.key):
+            self.found[name]["revisions"] |= self.found[each]["revisions"]
         return Stored(target, name)
 
 
@@ -96,8 +121,8 @@ def data(cases):
         (path := folder / name).write_bytes(
             content.encode() if isinstance(content, str) else content
         )
-        reader = revisions.reader_modules([path.suffix])
-        cases.add(f"read {name}", reader, ps.read_cloud(path, count=64))
+        reader = revisions.reader_modules([path.suffix]), revisions.reader_subjects([path.suffix])
+        cases.add(f"read {name}", *reader, ps.read_cloud(path, count=64))
     how = Preparation(classes=["bowl", "chair"], per_class={"train": 5, "test": 3})
     clean = cases.task("prepare generated", orders.Prepare(None, how), splits)
     meshes = {f"{k}/{n}.off": off_text(k, "test", n) for k in ("bowl", "bed") for n in range(4)}
@@ -113,12 +138,15 @@ def data(cases):
         order = orders.Prepare(
             Stored(write_zip(folder / f"{layout}.zip", members), ""), Preparation()
         )
-        bare = cases.task(f"prepare {layout}", order, splits, *revisions.reader_modules())
+        bare = cases.task(f"prepare {layout}", order, splits, formats=(".off", ".txt"))
     for name in (*CORRUPTIONS, PAIRS[0]):
         order = orders.Corrupt(clean, "validation", ((name, 5),), Damage())
         cases.task(f"corrupt {name}", order, clouds_of(f"{name}-5"))
     order = orders.Corrupt(bare, "test", (("lidar", 5),), Damage(scan_frame="released"))
     cases.task("corrupt with no mesh", order, clouds_of("lidar-5"))
+    if find_spec("open3d"):
+        order = orders.Corrupt(bare, "test", (("occlusion", 5),), Damage(64, surface="poisson"))
+        cases.task(POISSON, order, clouds_of("occlusion-5"))
     order = orders.Corrupt(clean, "test", SETS, Damage(160))
     corrupted = cases.task("corrupt two", order, clouds_of("uniform-5", "cutout-1"))
     export_arrays(CloudSet(corrupted.path, "uniform-5"), *SETS[0], folder / "arrays")
@@ -135,7 +163,12 @@ def networks(cases, clean, corrupted):
 
     def logits(path):
         for columns in read_run(path)[1].values():
-            yield from (columns["logits"], columns["index"], columns.get("step_logits", []))
+            # A class that is ruled out has a huge logit, which would hide all the others.
+            yield from (
+                columns["logits"].clip(-1e3),
+                columns["index"],
+                columns.get("step_logits", []),
+            )
 
     for objective in OBJECTIVES:
         recipe = Recipe(objective, epochs=2, warmup_epochs=1, batch_size=8)
@@ -145,6 +178,7 @@ def networks(cases, clean, corrupted):
     again = replace(plain, objective="source", min_steps=3)
     cases.task("train from a start", orders.Train(clean, SIZE, again, first), trained)
     model = lively(SIZE)
+    model.study([torch.from_numpy(sample_clouds(4, SIZE.points))])
     torch.save({"base_model": as_released(model)}, weights := cases.folder / "a_jt.pth")
     cases.task("convert", orders.Convert(Stored(weights, ""), SIZE, "joint", clean), trained)
 
@@ -174,6 +208,22 @@ def networks(cases, clean, corrupted):
             else (method.module,)
         )
         cases.task(f"evaluate {title}", order, logits, *code)
+    call = orders.Call("source", resolve_options("source", METHODS["source"]), "", "", PLAIN)
+    model.card.classes = ["seat", "dish"]
+    ps.save(model, other := cases.folder / "other classes")
+    matches = {"bowl": (), "chair": ("seat", "dish")}
+    order = orders.Evaluate(
+        Stored(other, ""), (corrupted,) * 2, sets, call, Stream(), class_map=matches
+    )
+    cases.task("evaluate with a class map", order, logits, PLAIN)
+    with hdf5.create(
+        ragged := cases.folder / "ragged", "clouds", {"classes": ["bowl", "chair"]}
+    ) as file:
+        write_set(
+            file,
+            "clean",
+            (Item(c[: 30 + 20 * i], i % 2, "") for i, c in enumerate(sample_clouds(4, 100))),
+        )
     for name in BUILT_IN:
         design = Design(name, 2, 64, {"width": 4})
         order = orders.Train(clean, design, Recipe(epochs=2, lr=1e-5, batch_size=8))
@@ -183,13 +233,15 @@ def networks(cases, clean, corrupted):
             call = orders.Call(each, options, "source", "", module, design)
             order = orders.Evaluate(first, (corrupted,) * 2, sets, call, Stream())
             cases.task(f"evaluate {each} on {name}", order, logits, module, *design.code)
+            order = replace(order, clouds=(Stored(ragged, ""),), sets=("clean",))
+            cases.task(f"evaluate {each} on {name}, ragged", order, logits, module, *design.code)
 
 
 def measure():
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         cases = Cases(Path(folder))
         networks(cases, *data(cases))
-    return cases.found
+    return cases
 
 
 def moved(old, new):
@@ -203,13 +255,36 @@ def moved(old, new):
     ]
 
 
+def unexplained(old, cases, same):
+    """The edited modules that serve a case with no new revision, and match none of `same`."""
+    shipped, now = (
+        json.loads(t) for t in (revisions.SHIPPED.read_text(), revisions.manifest_text())
+    )
+    revised = {
+        n
+        for n, each in cases.found.items()
+        if n in old and old[n]["revisions"] != each["revisions"]
+    }
+
+    def is_revised(module):
+        served = {name for name, modules in cases.modules.items() if module in modules}
+        return served and served <= revised
+
+    edited = (module for module in now if shipped.get(module) != now[module])
+    return [m for m in edited if not is_revised(m) and not any(fnmatch(m, each) for each in same)]
+
+
 if __name__ == "__main__":
-    old, new = json.loads(FILE.read_text()), measure()
+    old, new = json.loads(FILE.read_text()), (cases := measure()).found
+    cure = "raise the revision of what has changed, in pointshift/pipeline/revisions.py."
     if names := moved(old, new):
+        sys.exit(f"These outputs have moved: {', '.join(names)}. Undo that, or {cure}")
+    if names := unexplained(old, cases, sys.argv[1:]):
         sys.exit(
-            f"These outputs have moved: {', '.join(names)}. Raise the revision of the module that "
-            "moved them, in pointshift/pipeline/revisions.py."
+            "These modules were edited. If no input gives another result than before, say so:\n"
+            f"  make generated SAME='{' '.join(names)}'\nOtherwise {cure}"
         )
+    new |= {POISSON: old[POISSON]} if POISSON not in new else {}
     # What has not been revised keeps its values, so that small moves cannot add up unseen.
     same = {
         n: old[n] for n in old.keys() & new.keys() if old[n]["revisions"] == new[n]["revisions"]

@@ -4,6 +4,7 @@ import json
 import sys
 
 import golden
+import pytest
 from support import ROOT, run
 
 from pointshift.adapters import ln_tta
@@ -14,11 +15,17 @@ STORED = json.loads(golden.FILE.read_text())
 CURE = "run `make generated`"
 
 
-def test_no_output_has_moved_without_its_revision():
-    found = golden.measure()
-    assert golden.moved(STORED, found) == []
-    assert {name: each["revisions"] for name, each in found.items()} == {
-        name: each["revisions"] for name, each in STORED.items()
+@pytest.fixture(scope="module")
+def cases():
+    return golden.measure()
+
+
+def test_no_output_has_moved_without_its_revision(cases):
+    assert golden.moved(STORED, cases.found) == []
+    assert {name: each["revisions"] for name, each in cases.found.items()} == {
+        name: each["revisions"]
+        for name, each in STORED.items()
+        if name != golden.POISSON or name in cases.found
     }, CURE
 
 
@@ -27,13 +34,26 @@ def test_a_small_change_of_one_method_is_caught_until_it_is_revised(monkeypatch)
     monkeypatch.setattr(
         ln_tta, "prototypes", lambda model: {k: (m, 1.02 * s) for k, (m, s) in plain(model).items()}
     )
-    assert [each.split()[1] for each in golden.moved(STORED, golden.measure())] == ["ln-tta"] * 2
+    monkeypatch.setitem(revisions.REVISIONS, "method ln-tta", 99)
+    revised = golden.measure()
+    assert golden.moved(STORED, revised.found) == []
+    unrevised = {
+        n: each | {"revisions": STORED[n]["revisions"]} for n, each in revised.found.items()
+    }
+    assert [each.split()[1] for each in golden.moved(STORED, unrevised)] == ["ln-tta"] * 2
 
-    before = revisions.keyed_code(["pointshift.adapters.ln_tta"])
-    monkeypatch.setitem(revisions.REVISIONS, "pointshift.adapters.ln_tta", 99)
-    assert golden.moved(STORED, golden.measure()) == []
-    assert revisions.keyed_code(["pointshift.adapters.ln_tta"]) != before
-    assert "pointshift.adapters.ln_tta" not in revisions.keyed_code(["pointshift.adapters.tent"])
+    # The revision answers for the method's own module, and not for one that others share.
+    edited = {ln_tta.__name__: "edited", "pointshift.geometry.kernels": "edited"}
+    text = json.dumps(json.loads(revisions.manifest_text()) | edited)
+    monkeypatch.setattr(revisions, "manifest_text", lambda: text)
+    assert golden.unexplained(STORED, revised, []) == ["pointshift.geometry.kernels"]
+
+
+def test_an_edit_that_moves_no_golden_output_must_still_be_declared(cases, monkeypatch):
+    text = json.dumps(json.loads(revisions.manifest_text()) | {ln_tta.__name__: "edited"})
+    monkeypatch.setattr(revisions, "manifest_text", lambda: text)
+    assert golden.unexplained(STORED, cases, []) == [ln_tta.__name__]
+    assert golden.unexplained(STORED, cases, [ln_tta.__name__]) == []
 
 
 def test_the_shipped_hashes_and_the_schema_are_current():
