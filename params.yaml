@@ -602,7 +602,7 @@ presets:
     resources:
       corrupt: {threads: 4, mem_mb: 8000, runtime: 360}  # a Poisson surface takes seconds
       train: {threads: 4, mem_mb: 16000, runtime: 720}
-      evaluate: {threads: 2, mem_mb: 8000, runtime: 720, streams: 4}
+      evaluate: {threads: 2, mem_mb: 8000, runtime: 720}
       measure: {mem_mb: 8000}
       report: {mem_mb: 8000}
     experiments:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pointshift.network.model import PointMAE
+from pointshift.network.backbones.point_mae import PointMAE
 
 CONVOLUTIONS = ("embed.first", "embed.second", "embed.third", "embed.fourth", "decoder.predict")
 

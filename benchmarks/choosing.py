@@ -19,9 +19,9 @@ from pointshift.cli.process import keep_freed_memory
 from pointshift.datasets.preparation import Preparation
 from pointshift.datasets.sources import clean_set
 from pointshift.datasets.store import CloudSet
+from pointshift.deploy import comparison
+from pointshift.deploy.comparison import SLIGHT, UNADAPTED, UNLABELLED, Outcome
 from pointshift.errors import Notice
-from pointshift.evaluation import comparison
-from pointshift.evaluation.comparison import SLIGHT, UNADAPTED, UNLABELLED, Outcome
 from pointshift.seeds import generator_for
 
 CORRUPTIONS = ("clean", "gaussian", "background", "rotation", "lidar")

@@ -30,8 +30,8 @@ def work(step: str, folder: Path, count: int) -> None:
         from pointshift.evaluation.loop import evaluate
         from pointshift.evaluation.runs import write_run
         from pointshift.evaluation.streams import Stream
+        from pointshift.network.backbones.point_mae import PointMAE
         from pointshift.network.config import Architecture
-        from pointshift.network.model import PointMAE
 
         model = PointMAE(Architecture(classes=20, width=48, depth=3, heads=2, embed_width=16))
         sets = [CloudSet(corrupted, set_name(*each)) for each in CORRUPTIONS]

@@ -7,7 +7,7 @@ Declare it in params.yaml, and it gets a row in each of those tables:
         module: examples/flip.py
         options: {weight: 0.5, batch_size: 32}
         needs: [batch]
-        requires: tokens
+        requires: patches
         experiments: [main, leaderboard]
 """
 

@@ -21,7 +21,7 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
-from support import ROOT, TINY, as_released, lively, off_text, shard, write_zip
+from support import MODULES, ROOT, TINY, as_released, lively, off_text, shard, write_zip
 
 import pointshift as ps
 from pointshift.adapters.catalogue import resolve_options
@@ -36,12 +36,13 @@ from pointshift.datasets.store import CloudSet, Item, write_set
 from pointshift.evaluation.runs import read_run
 from pointshift.evaluation.streams import KINDS, Stream
 from pointshift.evaluation.workloads import sample_clouds
-from pointshift.network.config import BUILT_IN, Design
-from pointshift.pipeline import orders, revisions
-from pointshift.pipeline.code import CLEANING, code_hashes
-from pointshift.pipeline.keys import stored_in
+from pointshift.network.config import Design
+from pointshift.pipeline import orders
+from pointshift.pipeline.keys import revisions
+from pointshift.pipeline.keys.code import CLEANING, code_hashes
+from pointshift.pipeline.keys.hashing import stored_in
 from pointshift.stored import Stored
-from pointshift.tasks.workplace import Workplace
+from pointshift.tasks.context import JobContext
 from pointshift.training.objectives import OBJECTIVES
 from pointshift.training.recipe import Recipe
 
@@ -99,7 +100,7 @@ class Cases:
         """Run a task, and add the arrays that `look` finds in its output."""
         target, module = self.folder / name, f"pointshift.tasks.{order.task}"
         with steady_adam() if name.startswith(("train", "evaluate shot")) else nullcontext():
-            import_module(module).run(order, Workplace(target, device="cpu"))
+            import_module(module).run(order, JobContext(target, device="cpu"))
         code = (module, *code, *revisions.reader_modules(formats))
         self.add(name, code, (*order.subjects, *revisions.reader_subjects(formats)), *look(target))
         for each in (file.key for file in stored_in(order) if file.key):
@@ -224,7 +225,7 @@ def networks(cases, clean, corrupted):
             "clean",
             (Item(c[: 30 + 20 * i], i % 2, "") for i, c in enumerate(sample_clouds(4, 100))),
         )
-    for name in BUILT_IN:
+    for name in MODULES:
         design = Design(name, 2, 64, {"width": 4})
         order = orders.Train(clean, design, Recipe(epochs=2, lr=1e-5, batch_size=8))
         first = cases.task(f"train {name}", order, trained, *design.code)
@@ -276,7 +277,7 @@ def unexplained(old, cases, same):
 
 if __name__ == "__main__":
     old, new = json.loads(FILE.read_text()), (cases := measure()).found
-    cure = "raise the revision of what has changed, in pointshift/pipeline/revisions.py."
+    cure = "raise the revision of what has changed, in pointshift/pipeline/keys/revisions.py."
     if names := moved(old, new):
         sys.exit(f"These outputs have moved: {', '.join(names)}. Undo that, or {cure}")
     if names := unexplained(old, cases, sys.argv[1:]):

@@ -9,13 +9,16 @@ import time
 import yaml
 from support import ROOT, edit_params, environment, jobs_in, run
 
+from pointshift.files import checksum
+
 SMOKE = {
     "experiments": {"main": {"methods": ["source", "ln-tta"], "corruptions": ["uniform"]}},
     "corruptions_per_job": 1,
 }
 EVERYTHING = {"prepare": 1, "corrupt": 2, "train": 1, "evaluate": 2, "illustrate": 1, "report": 1}
 ONE_RUN = {"evaluate": 1, "report": 1}
-STORED = {"options": {"ln-tta": {"batch_norm": "stored"}}}
+# With one class allowed, its accuracy is sure to change.
+STORED = {"options": {"ln-tta": {"batch_norm": "stored", "classes": [0]}}}
 RUNS = "store/runs/**/*.h5"
 SNAKEMAKE = ("snakemake", "--cores", "all")
 
@@ -23,7 +26,8 @@ SNAKEMAKE = ("snakemake", "--cores", "all")
 class Folder:
     def __init__(self, path):
         self.path = path
-        self.env = environment(PYTHONPATH=str(path / "src"), DVC_SITE_CACHE_DIR=f"{path}-site")
+        packages = os.pathsep.join([str(path / "src"), str(ROOT / "src")])
+        self.env = environment(PYTHONPATH=packages, DVC_SITE_CACHE_DIR=f"{path}-site")
 
     def __call__(self, *command, **more):
         return run(*command, cwd=self.path, env=self.env, **more)
@@ -45,9 +49,7 @@ class Folder:
         return (self.path / "results/smoke/accuracy.csv").read_text()
 
     def stored(self):
-        return {
-            file: file.read_bytes() for file in (self.path / "store").rglob("*") if file.is_file()
-        }
+        return {file: checksum(file) for file in (self.path / "store").rglob("*") if file.is_file()}
 
     def clone(self, name="clone", *pulled):
         self("git", "clone", "-q", ".", target := self.path.with_name(name))

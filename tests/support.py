@@ -24,11 +24,12 @@ from pointshift.adapters.declarations import METHODS
 from pointshift.datasets.generated import generate
 from pointshift.evaluation.workloads import sample_clouds, sample_set, untrained
 from pointshift.geometry.frames import from_y_up
-from pointshift.network.config import Architecture
-from pointshift.network.released import released_name
+from pointshift.network.config import BUILT_IN, POINT_MAE, Architecture
+from pointshift.network.weights.released import released_name
 from pointshift.settings.yaml_text import merged
 
 ROOT = Path(__file__).parents[1]
+MODULES = [name for name in BUILT_IN if name != POINT_MAE]  # the backbones that are wrapped
 CLASSES = ["airplane", "bowl", "chair", "table"]
 TINY = Architecture(
     classes=4, width=24, depth=2, heads=2, decoder_depth=2, embed_width=8, position_width=16,

@@ -115,7 +115,7 @@ def test_what_mate_moves(model, clouds, update_decoder):
 def test_stride(model, clouds):
     adapter = quick(model, "mate-online", stride=5, steps=1)
     logits = torch.cat([adapter(clouds[:3]), adapter(clouds[3:])])
-    assert adapter.optimiser.state["step.class_token"] == 3  # clouds 0, 5 and 10
+    assert adapter.state()["step.class_token"] == 3  # clouds 0, 5 and 10
     single = quick(model, "mate-online", stride=5, steps=1)
     assert_close(torch.cat([single(cloud[None]) for cloud in clouds]), logits)
 
@@ -156,10 +156,20 @@ def test_registering_a_method(model, clouds, monkeypatch):
 def test_a_whole_default_of_ones_own_takes_a_fraction(model, monkeypatch):
     monkeypatch.setattr(catalogue, "registered", {})
     monkeypatch.setattr("pointshift.adapters.registry.registered", catalogue.registered)
-    ps.register("mine", "pointshift.adapters.plain", options={"weight": 1, "batch_size": 4})
+    ps.register("mine", "pointshift.adapters.methods.plain", options={"weight": 1, "batch_size": 4})
     assert ps.adapt(model, "mine", weight=0.5).options.weight == 0.5
     with pytest.raises(ps.PointshiftError, match="batch_size must be a whole number"):
         ps.adapt(model, "mine", batch_size=0.5)
+
+
+def test_an_option_of_ones_own_may_have_a_range(model, monkeypatch):
+    monkeypatch.setattr(catalogue, "registered", {})
+    monkeypatch.setattr("pointshift.adapters.registry.registered", catalogue.registered)
+    weight = {"default": 0.5, "low": 0, "high": 1, "help": "Of the mirror image."}
+    ps.register("mine", "pointshift.adapters.methods.plain", options={"weight": weight})
+    assert ps.adapt(model, "mine").options.weight == 0.5
+    with pytest.raises(ps.PointshiftError, match="weight must be from 0 to 1, not 2"):
+        ps.adapt(model, "mine", weight=2)
 
 
 def test_a_method_from_an_entry_point(model, clouds, tmp_path, monkeypatch):
@@ -168,7 +178,9 @@ def test_a_method_from_an_entry_point(model, clouds, tmp_path, monkeypatch):
     (tmp_path / "plug-1.dist-info/entry_points.txt").write_text(
         "[pointshift.methods]\nplug = plug:METHOD\n"
     )
-    (tmp_path / "plug.py").write_text("METHOD = {'module': 'pointshift.adapters.batch_norm'}")
+    (tmp_path / "plug.py").write_text(
+        "METHOD = {'module': 'pointshift.adapters.methods.batch_norm'}"
+    )
     monkeypatch.syspath_prepend(tmp_path)
     assert torch.equal(ps.adapt(model, "plug")(clouds), ps.adapt(model, "batch-norm")(clouds))
 

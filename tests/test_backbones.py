@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 import pytest
 import torch
-from support import ROOT, draw, lively, quick
+from support import MODULES, ROOT, draw, lively, quick
 from torch import nn
 from torch.nn import functional as F
 from torch.testing import assert_close
@@ -18,9 +18,9 @@ import pointshift as ps
 from pointshift.adapters.declarations import METHODS
 from pointshift.errors import Notice
 from pointshift.geometry.graph import neighbours_of
+from pointshift.network.backbones.dgcnn import EdgeLayer
 from pointshift.network.building import build
-from pointshift.network.config import BUILT_IN, Design
-from pointshift.network.dgcnn import EdgeLayer
+from pointshift.network.config import Design
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(too few|mixture):pointshift.errors.Notice")
 ANYWHERE = [n for n, m in METHODS.items() if m.objective == "source" and m.requires != "tokens"]
@@ -104,7 +104,7 @@ def test_the_pretrained_pointnet_on_real_shapes(shared, released):
     assert (sum(right), len(right)) == (982, 1234)
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", MODULES)
 def test_every_method_that_fits_runs_on_it(clouds, name, tmp_path):
     ps.save(build(Design(name, 4, 64, {"width": 4})), tmp_path / "a.safetensors")
     model, ragged = ps.load(tmp_path / "a.safetensors"), [*clouds[:6], clouds[6, :40]]
@@ -112,7 +112,7 @@ def test_every_method_that_fits_runs_on_it(clouds, name, tmp_path):
     for method in (each for each in ANYWHERE if each not in ("source", "rescale")):
         found = quick(model, method)(ragged)
         assert found.shape == (7, 4) and (found - plain).abs().max() > 1e-6, method
-    with pytest.raises(ps.PointshiftError, match="ln-tta needs Point-MAE's patch tokens"):
+    with pytest.raises(ps.PointshiftError, match="ln-tta needs a transformer's tokens"):
         ps.adapt(model, "ln-tta")
 
 
@@ -143,7 +143,7 @@ class Averaging(Own):
         return self.head(self.body(clouds.mT).mean(2))
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", MODULES)
 def test_a_short_cloud_gets_the_same_answer_beside_longer_ones(clouds, name):
     model = lively(Design(name, 4, 256, {"width": 8}))
     ragged = [clouds[0, :40], clouds[1], clouds[2, :99]]

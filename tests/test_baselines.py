@@ -12,15 +12,15 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 import pointshift as ps
-from pointshift.adapters.bftt3d import transferred
-from pointshift.adapters.learning import entropy
-from pointshift.adapters.memo import changed
-from pointshift.adapters.shot import cluster_labels
+from pointshift.adapters.methods.bftt3d import transferred
+from pointshift.adapters.methods.learning import entropy
+from pointshift.adapters.methods.memo import changed
+from pointshift.adapters.methods.shot import cluster_labels
 from pointshift.geometry.point_nn import point_nn
+from pointshift.network.backbones.smart_pc import skeleton_loss
 from pointshift.network.building import build
 from pointshift.network.config import Design
 from pointshift.network.norms import batch_norms
-from pointshift.network.smart_pc import skeleton_loss
 
 pytestmark = pytest.mark.filterwarnings("ignore::pointshift.errors.Notice")
 
@@ -192,5 +192,5 @@ def test_what_smart_pc_keeps(clouds, options, statistics, weights):
     moved = {name for name, each in model.state_dict().items() if not torch.equal(each, now[name])}
     assert ("classifier.1.running_mean" in moved) == statistics
     assert ("sphere.weight" in moved) == weights and "classifier.0.weight" not in moved
-    with pytest.raises(ps.PointshiftError, match="has no skeleton"):
+    with pytest.raises(ps.PointshiftError, match="needs a skeleton"):
         adapt(lively(TINY), "smart-pc")

@@ -12,12 +12,12 @@ from pointshift.evaluation.runs import write_run
 from pointshift.evaluation.scores import Interval
 from pointshift.pipeline import results
 from pointshift.pipeline.orders import Evaluate, Gallery
-from pointshift.pipeline.plan import Plan
+from pointshift.pipeline.planning.plan import Plan
 from pointshift.report.claims import verdict
 from pointshift.report.rows import scored
 from pointshift.settings.loading import load_settings
 from pointshift.tasks import report
-from pointshift.tasks.workplace import Workplace
+from pointshift.tasks.context import JobContext
 
 OBJECTS = np.arange(200)
 CARD = {"classes": ["a", "b"], "origin": "made up", "training": {}}
@@ -45,7 +45,7 @@ def made_up(tmp_path, monkeypatch):
                     ("reset", "statistics", "set_size", "device", "precision"), ""
                 )
                 write_run(job.output, about, dict.fromkeys(order.sets, columns))
-        report.run(plan.report.order, Workplace(plan.report.output))
+        report.run(plan.report.order, JobContext(plan.report.output))
         results.publish(plan.report.output, plan.settings.results)
         with Path("results/smoke/claims.csv").open() as file:
             return {row["claim"]: row for row in csv.DictReader(file)}

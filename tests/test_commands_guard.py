@@ -125,7 +125,9 @@ def test_evaluate_scores_every_method_that_it_is_given(cli, checkpoint, clean):
     both = cli(*given, "-m", "source", "-m", "tent", "-o", "batch_size=2", "--out", "run.h5")
     alone = [*rows(cli(*given)), *rows(cli(*given, "-m", "tent", "-o", "batch_size=2"))]
     assert rows(both) == [{"method": m} | e for m, e in zip(("source", "tent"), alone, strict=True)]
-    assert alone[0] != alone[1] and "on the test split" in both.err
+    assert "on the test split" in both.err
+    logits = (read_run(Path(f"run-{m}.h5"))[1]["clean"]["logits"] for m in ("source", "tent"))
+    assert not np.allclose(*logits)
     assert read_run(Path("run-tent.h5"))[0]["options"]["batch_size"] == 2
     assert (
         "Did you mean 'views'"
@@ -160,7 +162,7 @@ def test_outputs_are_checked_before_the_work(cli, checkpoint, clean, command, me
     for name in ("a", "a_shear_5"):
         write_cloud(Path(f"folder/{name}.ply"), scan("bowl", 0))
     before = {file: file.read_bytes() for file in Path().rglob("*.*")}
-    monkeypatch.delattr("pointshift.network.checkpoint.load")  # The work has not begun.
+    monkeypatch.delattr("pointshift.network.weights.checkpoint.load")  # The work has not begun.
     [line] = cli(*command.split(), status=2).err.splitlines()
     assert message in line
     assert {file: file.read_bytes() for file in Path().rglob("*.*")} == before

@@ -5,12 +5,11 @@ import os
 import sys
 from contextlib import contextmanager
 from copy import deepcopy
-from functools import partial
 from unittest.mock import MagicMock
 
 import pytest
 import torch
-from support import TINY, run
+from support import MODULES, TINY, run
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
@@ -18,16 +17,13 @@ import pointshift as ps
 from pointshift.adapters.declarations import METHODS
 from pointshift.datasets.store import CloudSet
 from pointshift.errors import Notice
-from pointshift.evaluation import lanes, loop
-from pointshift.evaluation.streams import Stream
 from pointshift.evaluation.workloads import untrained
 from pointshift.geometry import operations
 from pointshift.geometry.backends import cuda, plain
-from pointshift.network import graphs
-from pointshift.network.config import BUILT_IN, Design
+from pointshift.network.config import Design
 from pointshift.network.devices import seeded
-from pointshift.network.optimiser import AdamW
-from pointshift.network.snapshots import Snapshots
+from pointshift.network.fast import graphs
+from pointshift.network.optimisers import adamw
 from pointshift.training.loop import train
 from pointshift.training.recipe import Recipe
 from pointshift.training.steps import take_step
@@ -95,9 +91,11 @@ def broken(adapter, inputs):
 def at_rate(factor):
     def accelerate(adapter, _):
         def step(*inputs):
-            rate, adapter.optimiser.lr = adapter.optimiser.lr, factor * adapter.optimiser.lr
+            for group in adapter.optimiser.param_groups:
+                group["lr"] = factor * adapter.options.lr
             loss = adapter._step(*inputs)
-            adapter.optimiser.lr = rate
+            for group in adapter.optimiser.param_groups:
+                group["lr"] = adapter.options.lr
             return loss
 
         return step
@@ -227,13 +225,13 @@ class TestOnAGpu:
 
     @pytest.mark.parametrize("objective", ["source", "joint", "rotation", "reconstruction"])
     def test_training(self, model, clouds, objective):
-        optimiser = AdamW(model.cuda().train().named_parameters(), 3e-3)
+        optimiser = adamw(model.cuda().train().named_parameters(), 3e-3)
         given = model, optimiser, clouds, torch.arange(12) % 4, Recipe(objective)
         losses = [float(sum(take_step(*given).values())) for _ in range(40)]
         assert sum(losses[-5:]) < sum(losses[:5])
 
     @pytest.mark.parametrize(
-        "size", [TINY, *(Design(n, 4, 256, {"width": 8, "dropout": 0.0}) for n in BUILT_IN)]
+        "size", [TINY, *(Design(n, 4, 256, {"width": 8, "dropout": 0.0}) for n in MODULES)]
     )
     def test_a_whole_training_with_captured_steps(self, clean, size):
         recipe = Recipe(epochs=12, warmup_epochs=1, lr=3e-3, batch_size=14)
@@ -246,15 +244,8 @@ class TestOnAGpu:
             assert step(torch.ones(2, device="cuda")).tolist() == [2, 2]
         assert torch.rand(2, device="cuda").isfinite().all()
 
-    @pytest.mark.parametrize("name", BUILT_IN)
+    @pytest.mark.parametrize("name", MODULES)
     def test_the_other_backbones_in_bf16(self, clouds, name):
         network = untrained(Design(name, 4, 256, {"width": 8}))
         adapter = ps.adapt(network, "restore-2", device="cuda", precision="bf16")
         assert adapter(clouds).isfinite().all()
-
-    def test_streams_side_by_side(self, model, corrupted):
-        make = partial(ps.adapt, model, "mate-online", device="cuda", precision="fp32")
-        episodes = loop.episodes_of(Stream(clouds=12), corrupted, None)
-        together = lanes.evaluate(make, 2, corrupted, episodes, Snapshots(), "")
-        for name, alone in loop.evaluate(make(), corrupted, episodes).items():
-            assert_close(together[name]["logits"], alone["logits"], atol=2e-3, rtol=0)

@@ -138,7 +138,7 @@ def test_a_wrong_file_is_never_kept(fetch, tmp_path, path, checksum, reason):
     with pytest.raises(PointshiftError, match=reason) as caught:
         fetch(path, checksum=checksum, name="data.zip")
     assert f"by hand from its authors, and put it at {tmp_path / 'data.zip'}" in str(caught.value)
-    assert list(tmp_path.iterdir()) == []
+    assert [each.name for each in tmp_path.iterdir()] == ["data.zip.txt"]
 
 
 @pytest.mark.parametrize("page", ["html", "json"])

@@ -98,7 +98,7 @@ def test_resuming_gives_the_same_bits(model, corrupted, tmp_path, method, option
         run(model, corrupted, method, snapshots=again, **options),
         run(model, corrupted, method, **options),
     )
-    assert again.offers == (2 if method == "t3a" else 1)  # t3a starts its corruption again.
+    assert again.offers == 1
     assert all((resumed[name]["logits"] == whole[name]["logits"]).all() for name in whole)
 
 

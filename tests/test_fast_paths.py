@@ -9,24 +9,20 @@ import torch
 import yaml
 from packaging.requirements import Requirement
 from plain_backbones import PLAIN
-from support import ROOT, environment, quick, run, shard
+from support import ROOT, environment, run, shard
 from torch import nn
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from pointshift.corruptions import surfaces
+import pointshift as ps
 from pointshift.datasets.corrupted import write_corrupted
 from pointshift.datasets.damage import Damage
 from pointshift.datasets.preparation import Preparation
 from pointshift.datasets.prepare import prepare
 from pointshift.datasets.store import CloudSet
-from pointshift.errors import Notice
-from pointshift.evaluation import lanes, loop
-from pointshift.evaluation.streams import Stream
-from pointshift.network import products
 from pointshift.network.building import build
 from pointshift.network.config import Design
-from pointshift.network.snapshots import Snapshots
+from pointshift.network.fast import products
 
 
 @pytest.mark.parametrize("by_onednn", [False, True])
@@ -66,27 +62,7 @@ def test_each_backbone_is_its_plain_form(clouds, name):
     )
 
 
-@pytest.mark.parametrize("method", ["mate-online", "mate-standard", "ttt-rot"])
-def test_streams_side_by_side_give_the_same_bits(model, corrupted, method):
-    sets = [*corrupted, CloudSet(corrupted[0].path.with_name("clean.h5"), "test")]
-    make, episodes = partial(quick, model, method), loop.episodes_of(Stream(clouds=4), sets, None)
-    together = lanes.evaluate(make, 2, sets, episodes, Snapshots(), "")
-    for name, alone in loop.evaluate(make(), sets, episodes).items():
-        assert_close(together[name]["logits"], alone["logits"], atol=0, rtol=0)
-
-
-def test_streams_that_disturb_each_other_go_one_at_a_time(model, corrupted):
-    shared, episodes = (
-        quick(model, "mate-online"),
-        loop.episodes_of(Stream(clouds=4), corrupted, None),
-    )
-    with pytest.warns(Notice, match="one at a time"):
-        found = lanes.evaluate(lambda: shared, 2, corrupted, episodes, Snapshots(), "")
-    for name, alone in loop.evaluate(shared, corrupted, episodes).items():
-        assert_close(found[name]["logits"], alone["logits"], atol=0, rtol=0)
-
-
-def test_both_scans_share_one_poisson_surface(surface, tmp_path):
+def test_a_poisson_surface_from_another_process_is_the_same(surface, tmp_path):
     if surface != "poisson":
         pytest.skip("needs Open3D")
     prepare(
@@ -95,11 +71,10 @@ def test_both_scans_share_one_poisson_surface(surface, tmp_path):
         Preparation(classes=["bowl", "chair"], per_class={"train": 2, "test": 1}),
     )
     bare = CloudSet(clean, "train")  # Training clouds keep no mesh.
-    surfaces._poisson.cache_clear()
-    write_corrupted(
-        bare, tmp_path / "b.h5", [("occlusion", 5), ("lidar", 5)], Damage(surface=surface)
-    )
-    assert surfaces._poisson.cache_info().misses == len(bare)
+    scans = [("occlusion", 5), ("lidar", 5)]
+    write_corrupted(bare, tmp_path / "b.h5", scans, Damage(surface=surface))
+    expected = ps.corrupt(bare[1], "lidar", count=1024, index=1, surface=surface)
+    assert (CloudSet(tmp_path / "b.h5", "lidar-5")[1] == expected).all()
 
 
 def test_slurm_is_asked_before_it_forgets_a_job():

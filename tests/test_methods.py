@@ -12,9 +12,8 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 import pointshift as ps
-from pointshift.network.model import draw_masks
+from pointshift.network.backbones.point_mae import draw_masks
 from pointshift.network.norms import batch_norms
-from pointshift.network.statistics import measure_source
 
 CLOSE = {"atol": 2e-4, "rtol": 0}
 
@@ -105,14 +104,14 @@ def test_t3a_as_published_takes_its_features_in_training_mode(model, clouds):
 @torch.no_grad()
 @pytest.mark.parametrize("method", ["purge-gate", "purge-gate-source-free"])
 def test_purge_gate(model, clouds, method):
-    measure_source(model, [clouds])
+    model.study([clouds])
     found, (tokens, positions) = adapt(model, method)(clouds), model.tokens(model.group(clouds))
     first = model.encoder.blocks[0]
 
     def standard(x):
         return (x - x.mean(-1, keepdims=True)) / (x.std(-1, ddof=1, keepdims=True) + 1e-6)
 
-    x, places = model.with_class_token(tokens, positions)
+    x, places = model._with_class_token(tokens, positions)
     source = standard((first(x + places) + places)[:, 1:].flatten(0, 1).numpy())
     model.embed.train()
     for layer in model.classifier:

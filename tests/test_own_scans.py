@@ -18,8 +18,9 @@ from pointshift.adapters import catalogue
 from pointshift.adapters.declarations import METHODS
 from pointshift.adapters.health import COLLAPSING, NARROW, Watch
 from pointshift.datasets.store import CloudSet
+from pointshift.deploy import comparison
 from pointshift.errors import Notice
-from pointshift.evaluation import comparison
+from pointshift.evaluation.feeding import answers
 from pointshift.formats.write import write_cloud
 from pointshift.geometry import cleaning
 from pointshift.geometry.frames import from_y_up
@@ -160,12 +161,22 @@ def test_restore_2_undoes_damage_one_cloud_at_a_time(checkpoint, shapes):
     assert_close(adapter.model.state_dict(), model.state_dict(), atol=0, rtol=0)
 
 
-def test_restore_2_with_only_the_raw_look_and_a_strong_prior_is_the_network(model, clouds):
+def test_restore_2_with_only_the_raw_view_and_a_strong_prior_is_the_network(model, clouds):
     others = ["tidied", "completed", "mirrored", "resized", "stored"]
     alone = ps.adapt(model, "restore-2", without=others, prior=10**9, memory=10**9)
     assert_close(alone(clouds), ps.adapt(model)(clouds).log_softmax(1), atol=1e-4, rtol=0)
-    with pytest.raises(ps.PointshiftError, match="leaves no look"):
+    with pytest.raises(ps.PointshiftError, match="leaves no view"):
         ps.adapt(model, "restore-2", without=[*others, "raw"])
+
+
+def test_a_last_few_scans_are_filled_up_for_a_method_that_needs_a_batch(model, clouds):
+    def last(method, **how):
+        adapter = ps.adapt(model, method, batch_size=10)
+        return list(answers(adapter, clouds.numpy(), **how))[-1][0]
+
+    whole = ps.adapt(model, "batch-norm")
+    assert torch.equal(last("batch-norm"), whole(torch.cat([clouds[10:], clouds[2:10]]))[:2])
+    assert torch.equal(last("batch-norm", as_published=True), whole(clouds[10:]))
 
 
 @pytest.fixture

@@ -28,7 +28,7 @@ from support import (
 )
 
 from pointshift.evaluation.workloads import sample_clouds
-from pointshift.pipeline.targets import pieces
+from pointshift.pipeline.planning.targets import pieces
 from pointshift.settings.loading import load_settings
 
 SIZE = replace(TINY, depth=1, decoder_depth=1, patch_size=32, points=128)

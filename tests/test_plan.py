@@ -20,13 +20,14 @@ from pointshift.adapters.declarations import METHODS
 from pointshift.datasets.damage import Damage
 from pointshift.errors import Notice, PointshiftError
 from pointshift.network.config import Architecture
-from pointshift.pipeline import needs, revisions
-from pointshift.pipeline.code import meaning
 from pointshift.pipeline.command_line import merged_arguments
-from pointshift.pipeline.keys import key_of
-from pointshift.pipeline.plan import Plan
-from pointshift.pipeline.staleness import reasons
-from pointshift.pipeline.targets import NUMBERED, numbered_files
+from pointshift.pipeline.keys import revisions
+from pointshift.pipeline.keys.code import meaning
+from pointshift.pipeline.keys.hashing import key_of
+from pointshift.pipeline.planning import needs
+from pointshift.pipeline.planning.plan import Plan
+from pointshift.pipeline.planning.staleness import reasons
+from pointshift.pipeline.planning.targets import NUMBERED, numbered_files
 from pointshift.settings.loading import PARAMS, load_settings
 from pointshift.settings.yaml_text import typed
 from pointshift.training.objectives import architecture_for
@@ -393,7 +394,7 @@ def test_local_data_counts_by_content(tmp_path):
 
 def test_a_pin_keeps_a_checkpoint_and_the_plan_says_why_a_job_is_stale():
     old = next(job for job in plan().needed() if job.name == "train/shapes/joint/0")
-    replace(old, code={"pointshift.training.loop": "older"}).record()
+    replace(old, code=old.code | {"pointshift.training.loop": "older"}).record()
     old.output.parent.mkdir(parents=True)
     old.output.touch()
     edit = {"training": {"joint": {"epochs": 3}}}

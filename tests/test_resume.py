@@ -1,5 +1,6 @@
 """Real jobs, killed part-way and started again."""
 
+import shutil
 import signal
 import subprocess
 import time
@@ -11,7 +12,7 @@ from support import environment, run
 
 from pointshift.evaluation.runs import read_run
 from pointshift.network.snapshots import Snapshots
-from pointshift.pipeline.plan import Plan
+from pointshift.pipeline.planning.plan import Plan
 from pointshift.settings.loading import PARAMS, load_settings
 
 SETTINGS = {
@@ -26,7 +27,8 @@ SETTINGS = {
 
 def command(job, **changes):
     replace(job, **changes).issue()
-    return ["pointshift", "task", job.task, str(job.output)]
+    shutil.rmtree("work/kept", ignore_errors=True)  # Or a deleted output is only put back.
+    return ["pointshift", "task", job.task, "--output", str(job.output)]
 
 
 def numbers(job):

@@ -1,14 +1,15 @@
 """What is generated from the code is current, and no output moves without its revision."""
 
 import json
+import runpy
 import sys
 
 import golden
 import pytest
 from support import ROOT, run
 
-from pointshift.adapters import ln_tta
-from pointshift.pipeline import revisions
+from pointshift.adapters.methods import ln_tta
+from pointshift.pipeline.keys import revisions
 from pointshift.settings.schema import schema_text
 
 STORED = json.loads(golden.FILE.read_text())
@@ -59,6 +60,8 @@ def test_an_edit_that_moves_no_golden_output_must_still_be_declared(cases, monke
 def test_the_shipped_hashes_and_the_schema_are_current():
     assert revisions.SHIPPED.read_text() == revisions.manifest_text(), CURE
     assert (ROOT / "workflow/schemas/params.schema.yaml").read_text() == schema_text(), CURE
+    methods = runpy.run_path(ROOT / "scripts/describe-methods")["described"]()
+    assert methods in (ROOT / "docs/methods.md").read_text(), CURE
 
 
 def test_mypy_rejects_a_misspelt_setting_in_a_task(tmp_path):

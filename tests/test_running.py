@@ -10,7 +10,7 @@ from support import ROOT, off_text, write_zip
 import pointshift as ps
 from pointshift.datasets import prepare
 from pointshift.pipeline import results
-from pointshift.pipeline.plan import Plan
+from pointshift.pipeline.planning.plan import Plan
 from pointshift.report.inventory import take_inventory
 from pointshift.settings.loading import load_settings
 from pointshift.tasks.running import run_job

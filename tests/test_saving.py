@@ -1,5 +1,7 @@
 """Stopping an adapter in mid-stream, and going on."""
 
+import json
+import re
 import sys
 import warnings
 from collections import deque
@@ -16,6 +18,7 @@ from pointshift.adapters.declarations import METHODS
 from pointshift.errors import Notice
 from pointshift.network.building import build
 from pointshift.network.config import Design
+from pointshift.network.weights.tensor_files import read_tensors
 
 pytestmark = pytest.mark.filterwarnings("ignore::pointshift.errors.Notice")
 GO_ON = """
@@ -128,3 +131,39 @@ def test_the_stored_adapters_go_on_as_they_did(clouds, method):
     adapter = ps.resume(stored / f"{method}-adapter.safetensors", device="cpu")
     expected = np.loadtxt(stored / f"{method}-logits.txt")
     np.testing.assert_allclose(adapter(np.load(stored / "next-clouds.npy")), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "method", ["mate-online", "dua", "t3a", "sar", "eata", "bftt3d", "restore", "own"]
+)
+def test_format_1_is_migrated(method, register, tmp_path):
+    stored = ROOT / "tests/stored/2/adapters"
+    register("own", str(stored / "own.py"))
+    adapter, then = ps.resume(stored / f"{method}.safetensors"), np.load(stored / "next.npz")
+    adapter.save(tmp_path / "again")
+    for each in (adapter, ps.resume(tmp_path / "again")):
+        assert each.seen == 4
+        np.testing.assert_allclose(each(then["clouds"]), then[method], atol=1e-3)
+        assert (each.health().recent, each.health().moved) == (8, then[f"{method} moved"])
+
+
+@pytest.mark.parametrize("method", [*METHODS, "own"])
+def test_a_file_names_no_class_and_no_private_attribute_of_ours(
+    model, clouds, method, register, tmp_path
+):
+    register("own", str(ROOT / "tests/stored/2/adapters/own.py"))
+    adapter = quick(model, method) if method in METHODS else ps.adapt(model, method)
+    adapter(clouds[:2]), adapter.save(tmp_path / "a")
+    words = set(re.findall(r'"(\w+)"', json.dumps(read_tensors(tmp_path / "a")[1])))
+    of_torch = {
+        "Adam",
+        "Sequential",
+        "ModuleList",
+        "Linear",
+        "LayerNorm",
+        "GELU",
+        "ReLU",
+        "Dropout",
+    }
+    of_torch |= {"_parameters", "_buffers", "_modules"}
+    assert {each for each in words if re.match("[A-Z_]", each)} - {"NaN"} <= of_torch

@@ -54,7 +54,7 @@ def test_4_and_7_a_training_setting_then_the_older_commit(folder):
 
 
 def test_5_code_and_comments(folder):
-    path = folder.path / "src/pointshift/adapters/ln_tta.py"
+    path = folder.path / "src/pointshift/adapters/methods/ln_tta.py"
     path.write_text(path.read_text().replace("rewrite the", "alter the") + "# A comment.\n")
     assert not folder.snakemake()
     path.write_text(path.read_text().replace("mul_(s)", "mul_(2 * s)"))
@@ -76,7 +76,7 @@ def test_an_upgrade_that_only_rewords_messages_reruns_no_work(folder):
         (package / name).write_text(text.replace(words, words.upper()))
     assert "train/shapes/source/0: the code of" in folder("pointshift", "plan").stdout
     # A release ships the hashes of its own code.
-    code = "from pointshift.pipeline.revisions import *; SHIPPED.write_text(manifest_text())"
+    code = "from pointshift.pipeline.keys.revisions import *; SHIPPED.write_text(manifest_text())"
     folder("python", "-c", code)
     assert folder.snakemake().keys() <= {"illustrate", "report"}
 
@@ -246,11 +246,11 @@ def test_a_fault_is_clear_and_harms_nothing(folder, fault):
 
 def test_a_job_refuses_a_key_that_is_no_longer_its_own(folder):
     output = next(folder.path.glob("store/runs/*/ln-tta/*/*")).relative_to(folder.path)
-    with (folder.path / "src/pointshift/adapters/ln_tta.py").open("a") as file:
+    with (folder.path / "src/pointshift/adapters/methods/ln_tta.py").open("a") as file:
         file.write("EDITED = True\n")
     assert (
         "changed after it was planned"
-        in folder("pointshift", "task", "evaluate", output, status=2).text
+        in folder("pointshift", "task", "evaluate", "--output", output, status=2).text
     )
 
 

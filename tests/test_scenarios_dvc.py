@@ -69,11 +69,11 @@ def test_16_an_older_revision_and_a_collection_of_garbage(folder, command):
     folder("dvc", "exp", "save", "-n", "older")
     folder.set(STORED), folder.snakemake(), folder.commit()
     kept, newer = folder.stored(), folder.accuracy()
-    folder("git", "checkout", "-q", "HEAD~1")
+    folder("git", "tag", "newer"), folder("git", "checkout", "-q", "HEAD~1")
     folder("dvc", *command.split())
     assert folder.accuracy() != newer
     folder("dvc", "gc", "--workspace", "--force")
-    folder("git", "checkout", "-qf", "-")
+    folder("git", "checkout", "-qf", "newer")
     assert folder.stored() == kept and not folder.snakemake() and folder.accuracy() == newer
     folder("dvc", "push")  # The newer files were never pushed, and DVC's cache had lost them.
     assert not folder.clone().snakemake()
@@ -82,7 +82,7 @@ def test_16_an_older_revision_and_a_collection_of_garbage(folder, command):
 @pytest.mark.parametrize(
     ("pulled", "engine", "ran"),
     [
-        ("results/smoke", "snakemake --cores all", {"train": 1}),
+        ("results/smoke.dvc", "snakemake --cores all", {"train": 1}),
         ("-R mirror/checkpoints", "dvc exp run", {}),
     ],
 )
@@ -130,13 +130,14 @@ def test_19_a_setting_changes_just_what_it_names(folder, setting, value, presets
     shutil.copy(ROOT / "params.yaml", params := folder.path / "params.yaml")
     assert yaml_text.first_alias(params) is None
     code = (
-        "import json; from pointshift.pipeline.plan import Plan\n"
+        "import json; from pointshift.pipeline.planning.plan import Plan\n"
         "from pointshift.settings.loading import load_settings, preset_names\n"
         "plans = {n: Plan(load_settings(overrides={'preset': n})) for n in preset_names()}\n"
         "print(json.dumps({name: plan.report.key for name, plan in plans.items()}))"
     )
     before, document = json.loads(folder("python", "-c", code).stdout), yaml_text.read(params)[0]
-    folder("dvc", "exp", "run", "--dry", "-S", f"++{setting}={value}")
+    folder("dvc", "exp", "run", "--queue", "-n", "set", "-S", f"++{setting}={value}")
+    folder("dvc", "exp", "apply", "set")
     changed = yaml_text.merged(document, yaml_text.assignments([f"{setting}={value}"]))
     assert yaml_text.read(params)[0] == changed
     after = json.loads(folder("python", "-c", code).stdout)

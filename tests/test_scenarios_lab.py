@@ -162,7 +162,7 @@ def test_a_job_that_is_started_twice_puts_its_output_back(folder):
         for file in folder.path.glob("store/runs/*/ln-tta/*/*")
         if not folder("git", "ls-files", f"mirror/*{file.name}.dvc").stdout
     )
-    command = sys.executable, "-m", "pointshift", "task", "evaluate", output
+    command = sys.executable, "-m", "pointshift", "task", "evaluate", "--output", output
     (folder.path / output).unlink()
     assert folder.jobs(*command) == {"evaluate": 1}
     made = (folder.path / output).read_bytes()

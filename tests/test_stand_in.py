@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 import torch
 from stand_in import stand_in
-from support import TINY, quick
+from support import MODULES, TINY, quick
 from torch.testing import assert_close
 
 from pointshift.adapters.declarations import METHODS
 from pointshift.datasets.store import CloudSet
 from pointshift.evaluation.workloads import untrained
 from pointshift.network.building import build
-from pointshift.network.config import BUILT_IN, Design
-from pointshift.network.rotations import kept_turns
+from pointshift.network.config import Design
+from pointshift.network.rotations import cached_rotations
 from pointshift.training.feed import DeviceFeed, Feed
 from pointshift.training.loop import train
 from pointshift.training.objectives import OBJECTIVES, architecture_for
@@ -22,21 +22,21 @@ from pointshift.training.recipe import Recipe
 from pointshift.training.steps import Steps
 
 pytestmark = pytest.mark.filterwarnings("ignore::pointshift.errors.Notice")
-DESIGNS = [Design(name, 4, 64, {"width": 4}) for name in BUILT_IN]
+DESIGNS = [Design(name, 4, 64, {"width": 4}) for name in MODULES]
 TRAININGS = [(TINY, each) for each in OBJECTIVES] + [(each, "source") for each in DESIGNS]
 # The functions that may wait for the device, for each method that cannot do without.
 ON_HOST = {"prepare"}  # They clean or scale clouds with NumPy.
 WAITS = dict.fromkeys(("t3a", "eta", "eata", "lame", "bftt3d"), frozenset({"classify"}))
 WAITS |= dict.fromkeys(("rescale", "restore", "restore-2"), ON_HOST)
 WAITS |= {"mate-standard": {"fingerprint"}, "purge-gate": {"score"}}
-WAITS |= {"memo": {"_episode", "turns_about_up"}, "smart-pc": {"turns_about_up"}}
+WAITS |= {"memo": {"_episode", "rotations_about_up"}, "smart-pc": {"rotations_about_up"}}
 
 
 @pytest.fixture
 def device():
     with stand_in() as device:
         yield device
-    kept_turns.cache_clear()
+    cached_rotations.cache_clear()
 
 
 def test_the_stand_in_computes_and_tells(device):
@@ -68,7 +68,7 @@ def test_each_method(model, clouds, device, method):
     assert waits(there, clouds[4:8], device) == WAITS.get(method, set())
 
 
-@pytest.mark.parametrize("design", DESIGNS, ids=BUILT_IN)
+@pytest.mark.parametrize("design", DESIGNS, ids=MODULES)
 @pytest.mark.parametrize("name", ["source", "tent", "dua", "t3a", "restore-2"])
 def test_each_backbone(design, clouds, name):
     network = untrained(design)
@@ -90,7 +90,7 @@ def test_training_steps_move_nothing_to_or_from_the_host(clean, size, objective)
         device.transfers.clear()
         losses = steps.take(1)
         assert device.transfers == [] and losses.is_meta and 0 < losses.sum().item() < 20
-    kept_turns.cache_clear()
+    cached_rotations.cache_clear()
 
 
 def test_a_whole_training(clean, device):

@@ -121,12 +121,15 @@ def test_across_datasets(cli, checkpoint, scans):
         assert ps.evaluate(model, "source", file, suite="none", class_map={}).samples[0] == 10
 
     # Chairs are given a wrong class, so that the scores differ from each other.
-    asked = "--suite", "none", "--match", "seat=airplane", "--match", "kite=", "--format", "json"
-    printed = cli("evaluate", checkpoint, file, *asked)
     drawn = [ps.corrupt(each, "clean", count=256, index=i) for i, each in enumerate(points)]
-    logits, truth = ps.adapt(model)(drawn).numpy(), np.array([1] * 10 + [0] * 5)
-    right, shared = logits.argmax(1) == truth, logits[:, :2].argmax(1) == truth
-    assert CLASSES[:2] == ["airplane", "bowl"] and shared.sum() > right.sum()
+    logits, bowl = ps.adapt(model)(drawn).numpy(), CLASSES.index("bowl")
+    wrong = max(map(CLASSES.index, ("airplane", "table")), key=lambda c: logits[10:, c].sum())
+    asked = "--suite", "none", "--match", f"seat={CLASSES[wrong]}", "--match", "kite="
+    printed = cli("evaluate", checkpoint, file, *asked, "--format", "json")
+    truth = np.array([bowl] * 10 + [wrong] * 5)
+    right = logits.argmax(1) == truth
+    shared = np.where(logits[:, bowl] > logits[:, wrong], bowl, wrong) == truth
+    assert shared.sum() > right.sum()
     assert "notice" not in printed.err
     assert json.loads(printed.out) == [
         {

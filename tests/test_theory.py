@@ -11,7 +11,7 @@ from support import TINY, lively
 from torch.testing import assert_close
 
 import pointshift as ps
-from pointshift.adapters.ln_tta import prototypes
+from pointshift.adapters.methods.ln_tta import prototypes
 from pointshift.evaluation.marginals import of_mix
 
 

@@ -12,7 +12,7 @@ from pointshift.datasets.store import CloudSet
 from pointshift.evaluation.workloads import sample_clouds
 from pointshift.network.building import build
 from pointshift.network.config import Architecture
-from pointshift.network.optimiser import AdamW
+from pointshift.network.optimisers import adamw
 from pointshift.training.feed import Feed
 from pointshift.training.loop import train
 from pointshift.training.objectives import OBJECTIVES, architecture_for
@@ -36,12 +36,12 @@ def test_the_loss_falls(clean, objective):
 def test_a_step_at_full_size(objective):
     recipe = Recipe(objective)
     model = build(architecture_for(recipe, Architecture(), 40)).train()
-    optimiser = AdamW(model.named_parameters(), 1e-3)
+    optimiser = adamw(model.named_parameters(), 1e-3)
     terms = take_step(
         model, optimiser, torch.from_numpy(sample_clouds(2, 1024)), torch.arange(2), recipe
     )
     assert all(0 < each < 10 for each in terms.values())
-    assert all(optimiser.state[f"step.{name}"] == 1 for name in optimiser.parameters)
+    assert all(optimiser.state[each]["step"] == 1 for each in model.parameters())
 
 
 def test_the_seed_decides(clean):
@@ -63,7 +63,7 @@ def test_the_trained_network_classifies(clean, checkpoint):
 
 
 def test_the_schedule():
-    rates = [Recipe().rate(epoch) for epoch in (0, 5, 10, 150, 150.9, 300)]
+    rates = [Recipe().learning_rate(epoch) for epoch in (0, 5, 10, 150, 150.9, 300)]
     assert rates == pytest.approx([1e-6, 5.005e-4, 9.97264e-4, 5.005e-4, 5.005e-4, 1e-6], rel=1e-5)
 
 

@@ -124,7 +124,7 @@ def test_a_folder_and_a_dvc_remote_of_version_0_2(tmp_path):
     assert yaml.safe_load(text) == settings | {"keep_trainings": True}
     assert "*small" not in text and "# Your own methods:" in text
     folder("dvc", "checkout")  # It removes what it tracked before, and no longer does.
-    assert folder.stored() == stored
+    assert folder.stored() == stored != {}
     # The pictures and the report count by their code's text, which any upgrade changes.
     assert folder.jobs("dvc", "exp", "run").keys() <= {"illustrate", "report"}
     assert folder.accuracy() == released and stored.items() <= folder.stored().items()

@@ -8,8 +8,8 @@ import torch
 from support import draw
 
 import pointshift as ps
-from pointshift.adapters.learning import entropy
-from pointshift.adapters.ln_tta import prototypes
+from pointshift.adapters.methods.learning import entropy
+from pointshift.adapters.methods.ln_tta import prototypes
 from pointshift.geometry.operations import farthest_points, nearest, pick
 
 

@@ -9,7 +9,7 @@ import pointshift as ps
 from pointshift.evaluation.workloads import sample_clouds
 from pointshift.network.building import build
 from pointshift.network.config import Design
-from pointshift.network.recognition import LAYERS
+from pointshift.network.weights.recognition import LAYERS
 
 TINY = {"width": 8, "depth": 1, "heads": 1, "embed_width": 8, "head_width": 8, "points": 128}
 

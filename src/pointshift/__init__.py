@@ -4,16 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pointshift.adapters.base import Adapter
-    from pointshift.adapters.raw_scans import prepare
+    from pointshift.adapters.adapter import Adapter
     from pointshift.adapters.registry import adapt, register
-    from pointshift.adapters.saving import resume
+    from pointshift.adapters.resuming import resume
     from pointshift.corruptions.apply import corrupt
     from pointshift.corruptions.own import register_corruption
+    from pointshift.deploy.raw_scans import prepare
     from pointshift.errors import PointshiftError
     from pointshift.evaluation.direct import evaluate
     from pointshift.formats import read_cloud
-    from pointshift.network.checkpoint import load, save
+    from pointshift.network.weights.checkpoint import load, save
     from pointshift.report.frames import results
 
 __version__ = "0.2.0"
@@ -35,19 +35,19 @@ __all__ = [
 
 # Imported on first use, so that `--help` and planning never wait for torch.
 _HOMES = {
-    "Adapter": "adapters.base",
+    "Adapter": "adapters.adapter",
     "PointshiftError": "errors",
     "adapt": "adapters.registry",
     "corrupt": "corruptions.apply",
     "evaluate": "evaluation.direct",
-    "load": "network.checkpoint",
-    "prepare": "adapters.raw_scans",
+    "load": "network.weights.checkpoint",
+    "prepare": "deploy.raw_scans",
     "read_cloud": "formats",
     "register": "adapters.registry",
     "register_corruption": "corruptions.own",
     "results": "report.frames",
-    "resume": "adapters.saving",
-    "save": "network.checkpoint",
+    "resume": "adapters.resuming",
+    "save": "network.weights.checkpoint",
 }
 
 

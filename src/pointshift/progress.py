@@ -1,9 +1,11 @@
 """Progress on standard error, as lines that read well in a terminal and in a log alike."""
 
 import sys
-import time
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
+
+from tqdm import tqdm
 
 T = TypeVar("T")
 INTERVAL = 10.0  # seconds between lines; quick work prints nothing
@@ -19,44 +21,29 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-class Progress:
-    latest: "Progress | None" = None  # of this process, for `pointshift status`
+class Progress(tqdm):
+    """A line each time, since jobs share a terminal and a bar that redraws would hide the rest."""
 
-    def __init__(self, title: str, total: int | None, done: int = 0) -> None:
-        self.title, self.total, self.done = title, total, done
-        self.first = done
-        self._started = self._shown = time.monotonic()
+    latest: "Progress | None" = None  # of this process, for `pointshift status`
+    monitor_interval, _lock = 0, threading.RLock()  # It needs no thread and no semaphore.
+
+    def __init__(
+        self, title: str, total: int | None, done: int = 0, note: Callable[[], str] = str
+    ) -> None:
+        self.note = note
+        pace = {"delay": INTERVAL, "mininterval": INTERVAL, "miniters": 1, "smoothing": 0}
+        super().__init__(
+            desc=title, total=total, initial=done, leave=False, unit_scale=True, **pace
+        )
         Progress.latest = self
 
-    def skip(self, count: int) -> None:
-        """Work that was done before does not count towards the pace."""
-        self.done, self.first = self.done + count, self.first + count
-
-    def pace(self) -> float | None:
-        """Seconds for each item so far."""
-        count = self.done - self.first
-        return (time.monotonic() - self._started) / count if count else None
-
-    def advance(self, count: int = 1, note: Callable[[], str] = str) -> None:
-        self.done += count
-        now = time.monotonic()
-        if now - self._shown < INTERVAL:
-            return
-        self._shown = now
-        from tqdm import tqdm  # Only now: adapters import this module, and need only torch.
-
-        # A line each time, since jobs share a terminal and a bar that redraws would hide the rest.
-        meter = {
-            "prefix": self.title,
-            "postfix": note(),
-            "initial": self.first,
-            "unit_scale": True,
-        }
-        say(tqdm.format_meter(self.done, self.total, now - self._started, **meter))
+    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        if msg is None:
+            say(self.format_meter(**self.format_dict | {"postfix": self.note(), "ncols": None}))
 
 
 def track(items: Iterable[T], title: str, total: int | None) -> Iterator[T]:
     progress = Progress(title, total)
     for item in items:
         yield item
-        progress.advance()
+        progress.update()

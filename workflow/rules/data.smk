@@ -1,6 +1,5 @@
 # From a source to corrupted clouds: download → prepare → corrupt.
-# Each task is the file of its name in pointshift/tasks/. Your own files, and pinned ones, count
-# through the key, and so are not among a rule's inputs.
+# Each task is the file of its name in pointshift/tasks/.
 
 
 rule download:
@@ -19,7 +18,8 @@ rule download:
     params:
         pointshift=pipeline.command,
     shell:
-        "{params.pointshift} task download {output:q} --log {log:q}"
+        "{params.pointshift} task download"
+        " --output {output:q} --log {log:q}"
 
 
 rule prepare:
@@ -39,7 +39,8 @@ rule prepare:
     params:
         pointshift=pipeline.command,
     shell:
-        "{params.pointshift} task prepare {output:q} --log {log:q}"
+        "{params.pointshift} task prepare {input.source:q}"
+        " --output {output:q} --log {log:q}"
 
 
 rule corrupt:
@@ -59,7 +60,8 @@ rule corrupt:
     params:
         pointshift=pipeline.command,
     shell:
-        "{params.pointshift} task corrupt {output:q} --log {log:q}"
+        "{params.pointshift} task corrupt {input.clean:q}"
+        " --output {output:q} --log {log:q}"
 
 
 rule import_arrays:
@@ -80,4 +82,5 @@ rule import_arrays:
     params:
         pointshift=pipeline.command,
     shell:
-        "{params.pointshift} task import_arrays {output:q} --log {log:q}"
+        "{params.pointshift} task import_arrays {input.arrays:q} {input.clean:q}"
+        " --output {output:q} --log {log:q}"

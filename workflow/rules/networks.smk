@@ -19,8 +19,8 @@ rule train:
     params:
         pointshift=pipeline.command,
     shell:
-        "{params.pointshift} task train {output:q} --log {log:q}"
-        " --gpu-percent {resources.gpu_percent}"
+        "{params.pointshift} task train {input.clean:q} {input.start:q}"
+        " --output {output:q} --log {log:q} --gpu-percent {resources.gpu_percent}"
 
 
 rule convert:
@@ -41,7 +41,8 @@ rule convert:
     params:
         pointshift=pipeline.command,
     shell:
-        "{params.pointshift} task convert {output:q} --log {log:q}"
+        "{params.pointshift} task convert {input.weights:q} {input.clean:q}"
+        " --output {output:q} --log {log:q}"
 
 
 rule evaluate:
@@ -63,8 +64,8 @@ rule evaluate:
     params:
         pointshift=pipeline.command,
     shell:
-        "{params.pointshift} task evaluate {output:q} --log {log:q}"
-        " --gpu-percent {resources.gpu_percent}"
+        "{params.pointshift} task evaluate {input.checkpoint:q} {input.clouds:q} {input.training_set:q}"
+        " --output {output:q} --log {log:q} --gpu-percent {resources.gpu_percent}"
 
 
 rule measure:
@@ -86,5 +87,5 @@ rule measure:
     params:
         pointshift=pipeline.command,
     shell:
-        "{params.pointshift} task measure {output:q} --log {log:q}"
-        " --gpu-percent {resources.gpu_percent}"
+        "{params.pointshift} task measure {input.checkpoints:q} {input.clouds:q} {input.training_set:q}"
+        " --output {output:q} --log {log:q} --gpu-percent {resources.gpu_percent}"

@@ -20,7 +20,8 @@ rule illustrate:
     params:
         pointshift=pipeline.command,
     shell:
-        "{params.pointshift} task {wildcards.picture} {output:q} --log {log:q}"
+        "{params.pointshift} task {wildcards.picture} {input.clean:q} {input.clouds:q} {input.checkpoint:q}"
+        " --output {output:q} --log {log:q}"
 
 
 rule report:
@@ -45,4 +46,5 @@ rule report:
     params:
         pointshift=pipeline.command,
     shell:
-        "{params.pointshift} task report {output:q} --log {log:q}"
+        "{params.pointshift} task report {input.runs:q}"
+        " --output {output:q} --log {log:q}"

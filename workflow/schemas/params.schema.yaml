@@ -63,19 +63,6 @@ $defs:
         type: object
     title: Claim
     type: object
-  Contestant:
-    additionalProperties: true
-    properties:
-      method: {type: string}
-      sweep:
-        additionalProperties:
-          items: {}
-          minItems: 1
-          type: array
-        default: {}
-        type: object
-    title: Contestant
-    type: object
   Dataset:
     additionalProperties: false
     properties:
@@ -189,7 +176,8 @@ $defs:
       paper: {default: '', type: string}
       view:
         default: table
-        enum: [table, sweep, speed, steps, reconstructions, marginals, leaderboard, streams, scale, tuning]
+        enum: [table, sweep, speed, steps, reconstructions, marginals, leaderboard, streams, scale, length,
+          tuning]
         type: string
       datasets:
         anyOf:
@@ -199,7 +187,7 @@ $defs:
         default: null
       methods:
         default: []
-        items: {$ref: '#/$defs/Contestant'}
+        items: {$ref: '#/$defs/MethodEntry'}
         type: array
       backbones:
         default: [point-mae]
@@ -309,6 +297,19 @@ $defs:
         type: object
     title: Level
     type: object
+  MethodEntry:
+    additionalProperties: true
+    properties:
+      method: {type: string}
+      sweep:
+        additionalProperties:
+          items: {}
+          minItems: 1
+          type: array
+        default: {}
+        type: object
+    title: MethodEntry
+    type: object
   Network:
     additionalProperties: false
     properties:
@@ -342,7 +343,7 @@ $defs:
         default: null
       level:
         default: features
-        enum: [logits, features]
+        enum: [logits, features, tokens]
         type: string
       training: {$ref: '#/$defs/Training'}
       options:
@@ -382,10 +383,7 @@ $defs:
         items: {type: string}
         type: array
       independent: {default: false, type: boolean}
-      requires:
-        default: logits
-        enum: [logits, features, tokens]
-        type: string
+      requires: {default: logits, type: string}
       experiments:
         default: [main, leaderboard]
         items: {type: string}
@@ -399,7 +397,6 @@ $defs:
       mem_mb: {default: 4000, minimum: 1, type: integer}
       runtime: {default: 240, minimum: 1, type: integer}
       gpu_percent: {default: 0, maximum: 100, minimum: 0, type: integer}
-      streams: {default: 1, minimum: 1, type: integer}
     title: Resources
     type: object
   RowName:

@@ -8,10 +8,10 @@ from torch import Tensor
 
 RECENT = 128  # clouds
 FEWEST = 32  # With fewer, the counts of classes are noise.
-EVERY = 512  # clouds between an adapter's own looks, once the first 128 have passed
-# Taken for the training mix, a narrow stream gets answers that are more varied and less sure. Where
-# adapting undoes a collapse they are more varied too, but mostly surer. Chosen on validation.
-MORE_VARIED, LESS_SURE = 1.2, 0.08
+EVERY = 512  # clouds between an adapter's own checks, once the first 128 have passed
+# Under label shift, stream statistics give answers that are more varied and less confident.
+# Undoing a collapse makes them more varied too, but mostly more confident. Chosen on validation.
+MORE_VARIED, LESS_CONFIDENT = 1.2, 0.08
 NARROW, COLLAPSING = "narrow", "collapsing"
 Answer = tuple[int, float]  # a class and its probability
 
@@ -34,7 +34,7 @@ class Watch:
     """The unadapted answers cost a prediction each, so they wait until they are asked for."""
 
     def __init__(self) -> None:
-        self.count, self.due = 0, False  # the clouds, and whether it is time for a look
+        self.count, self.due = 0, False  # the clouds, and whether it is time for a check
         self.answers: list[Answer] = []
         self.unadapted: list[Answer] = []
         self.waiting: list[Tensor] = []
@@ -54,14 +54,14 @@ class Watch:
         now, before = (np.reshape(each, (-1, 2)) for each in (self.answers, self.unadapted))
         count, warning = max(len(now), 1), None
         classes, usual = classes_in(now[:, 0]), classes_in(before[:, 0])
-        sure, was_sure = (float(each[:, 1].sum() / count) for each in (now, before))
+        confidence, was = (float(each[:, 1].sum() / count) for each in (now, before))
         moved = float((now[:, 0] != before[:, 0]).sum() / count)
         if count >= FEWEST:
-            if leans and classes > MORE_VARIED * usual and sure < was_sure - LESS_SURE:
+            if leans and classes > MORE_VARIED * usual and confidence < was - LESS_CONFIDENT:
                 warning = NARROW
             elif moved > 1 / 3 and classes < usual / 2:
                 warning = COLLAPSING
-        return Health(seen, len(now), classes, usual, sure, was_sure, moved, warning)
+        return Health(seen, len(now), classes, usual, confidence, was, moved, warning)
 
 
 def _answers(logits: Tensor) -> list[Answer]:

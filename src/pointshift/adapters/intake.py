@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from pointshift.errors import PointshiftError
 from pointshift.geometry.shapes import checked_cloud, in_range
@@ -11,8 +13,8 @@ from pointshift.network.backbone import Backbone
 MOST_COLUMNS = 32  # More would be the points of a transposed cloud.
 
 
-def clouds_from(points: Any, backbone: Backbone, moved: bool, cleaned: bool) -> list[np.ndarray]:
-    """(B, n, 3), or a list of (n, 3), as float32 arrays. `moved` is whether points will be."""
+def clouds_from(points: Any, backbone: Backbone, moved: bool, cleaned: bool) -> list[Tensor]:
+    """(B, n, 3), or a list of (n, 3), as float32 on the CPU. `moved` is whether points will be."""
     if getattr(points, "ndim", 3) != 3 or not hasattr(points, "__len__") or not len(points):
         raise PointshiftError(
             "an adapter takes (B, n, 3) points, or a list of (n, 3) clouds, and at least one "
@@ -26,7 +28,7 @@ def clouds_from(points: Any, backbone: Backbone, moved: bool, cleaned: bool) -> 
 
         count = backbone.architecture.points or None
         clouds = [clean(each, count, backbone.card.radius) for each in clouds]
-    return [np.array(each, np.float32) for each in clouds]
+    return [torch.from_numpy(np.array(each, np.float32)) for each in clouds]
 
 
 def _one(points: Any, name: str, backbone: Backbone, moved: bool) -> np.ndarray:

@@ -14,11 +14,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pointshift.adapters.state import is_ours
 from pointshift.network.ragged import Ragged, marked
 
 Tree = Any  # JSON: a plain value, or [kind, …]
 _SEQUENCES = {each.__name__: each for each in (list, tuple, set, frozenset)}
 _FIXED = (torch.device, torch.dtype, np.dtype, PurePath, range, torch.utils.hooks.RemovableHandle)
+_OF_TORCH = ("_parameters", "_buffers", "_modules")
 _ABSENT = object()
 
 
@@ -60,7 +62,7 @@ class Packer:
             return ["code", type(value).__name__]
         number, again = self._number(value)
         inside = None if again else self.pack(_contents(value, path), path)
-        return ["object", type(value).__name__, number, inside]
+        return ["object", "" if is_ours(type(value)) else type(value).__name__, number, inside]
 
     def store(self, tensor: Tensor) -> str:
         tensor = tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
@@ -108,14 +110,16 @@ class Unpacker:
                 return self._sequence(_SEQUENCES[kind], items, now, path)
             case ["object", _, number, None]:
                 return self._objects[number]
-            case ["object", kind, number, inside] if type(now).__name__ == kind:
+            case ["object", kind, number, inside] if (
+                is_ours(type(now)) or type(now).__name__ == kind
+            ):
                 self._objects[number] = now
                 _fill(now, self.unpack(inside, _contents(now, path), path))
                 return now
             case ["code", _] if now is not _ABSENT and now is not None:
                 return now
             case ["object" | "code", kind, *_]:
-                raise Unpackable(path, kind)
+                raise Unpackable(path, kind or "part of a network")
         return tree
 
     def _tensor(self, saved: Tensor, storage: int, learns: bool, now: Any) -> Tensor:
@@ -165,6 +169,8 @@ def _contents(value: Any, path: str) -> dict[str, Any]:
     if isinstance(value, nn.Module):  # Hooks are code, and sizes and cards come with the network.
         kept = (Tensor, int, float, list, dict, deque)
         own = {k: v for k, v in vars(value).items() if isinstance(v, kept) and "hook" not in k}
+        if is_ours(type(value)):
+            own = {k: v for k, v in own.items() if k in _OF_TORCH or not k.startswith("_")}
         return {k: v for k, v in own.items() if not (isinstance(v, dict) and not v)}
     return dict(vars(value))
 

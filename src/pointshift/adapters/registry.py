@@ -4,13 +4,13 @@ from typing import Any
 
 from torch import nn
 
-from pointshift.adapters.base import Adapter
+from pointshift.adapters.adapter import Adapter
 from pointshift.adapters.catalogue import declare, find_method, registered, resolve_options
-from pointshift.adapters.declarations import TRAINING_SET
+from pointshift.adapters.declarations import SOURCE_DATA, TRAINING_SET
 from pointshift.adapters.training_set import TrainingSet
 from pointshift.errors import PointshiftError
 from pointshift.network.backbone import Backbone
-from pointshift.network.config import LEVELS, suffices
+from pointshift.network.config import OFFERS
 from pointshift.network.wrapped import as_backbone
 from pointshift.plugins import find_in, subclass_of
 
@@ -29,17 +29,17 @@ def adapt(
             f"this checkpoint ({backbone.card.origin}) has no classifier, so it can only start a "
             "training: `pointshift train --start`."
         )
-    if not suffices(backbone.architecture.level, declared.requires):
+    if declared.requires not in backbone.architecture.offers:
         raise PointshiftError(
-            f"{method} needs {LEVELS[declared.requires]}, which this network lacks. Use a method "
-            "that takes any network, such as batch-norm, tent or restore."
+            f"{method} needs {OFFERS[declared.requires]}, and this network lacks that "
+            f"({backbone.card.origin}). Use a method that takes any network, such as tent."
         )
-    studies = TRAINING_SET in declared.needs
-    if studies and training_set is None:
+    if TRAINING_SET in declared.needs and training_set is None:
         raise PointshiftError(
             f"{method} needs clean training clouds. Pass `training_set=(clouds, labels)`, or "
             "--training-set to `pointshift predict`."
         )
+    studies = training_set is not None and {SOURCE_DATA, TRAINING_SET} & set(declared.needs)
     chosen = resolve_options(method, declared, backbone.card.options.get(method, {}), options)
     studied = [TrainingSet(*training_set)] if studies else []
     adapter = adapter_class(declared.module)(model, chosen, *studied)

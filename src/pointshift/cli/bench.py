@@ -27,7 +27,7 @@ def bench(
     """Time the adapters, a training step, the geometry and the corruptions."""
     import torch
 
-    from pointshift.adapters.catalogue import CHOICES
+    from pointshift.adapters.options import COMMON
     from pointshift.cli.output import show
     from pointshift.evaluation import timing, workloads
     from pointshift.evaluation.loop import device_name
@@ -38,7 +38,7 @@ def bench(
     groups = only or (["adapters"] if method else list(workloads.GROUPS))
     for group in groups:
         require("group", group, workloads.GROUPS)
-    require("precision", precision, CHOICES["precision"])
+    require("precision", precision, COMMON["precision"].choices)
     presets = yaml_text.read(folders.template() / "params.yaml")[0]["presets"]
     require("preset", preset, presets)
     size, where = Architecture(**presets[preset]["network"]), choose_device(device)

@@ -10,8 +10,8 @@ from pointshift.errors import PointshiftError
 from pointshift.progress import say
 
 if TYPE_CHECKING:
-    from pointshift.adapters.base import Adapter
-    from pointshift.evaluation.comparison import Outcome
+    from pointshift.adapters.adapter import Adapter
+    from pointshift.deploy.comparison import Outcome
 
 
 def compare(
@@ -54,10 +54,10 @@ def compare(
 
     import numpy as np
 
-    from pointshift.cli.labels import from_folders, from_table
     from pointshift.cli.output import show
     from pointshift.cli.scans import Scans, adapter_for
-    from pointshift.evaluation import comparison
+    from pointshift.deploy import comparison
+    from pointshift.deploy.labels import from_folders, from_table
 
     model = o.network(checkpoint, backbone, params, patches=patches, heads=heads, points=points)
     names = [comparison.UNADAPTED, *(method or comparison.usual_for(model))]
@@ -92,7 +92,7 @@ def compare(
 def _outcomes(
     adapters: dict[str, "Adapter"], clouds: list[Any], max_ms: float | None
 ) -> list["Outcome"]:
-    from pointshift.evaluation.comparison import UNADAPTED, milliseconds, tried
+    from pointshift.deploy.comparison import UNADAPTED, milliseconds, tried
 
     found = []
     for name, adapter in adapters.items():

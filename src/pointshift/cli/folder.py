@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def adopt(preset: o.Preset = None, config: o.Config = None) -> None:
     """Keep the sets, checkpoints and runs that version 0.1 stored, where their settings match."""
     from pointshift.pipeline import adoption, mirror, workspace
-    from pointshift.pipeline.plan import Plan
+    from pointshift.pipeline.planning.plan import Plan
 
     settings, found = o.settings_from(config, preset), []
     with workspace.claim():
@@ -55,8 +55,8 @@ def prune(
 def _prune(choices: list["Settings"], yes: bool) -> None:
     from pointshift.pipeline import mirror
     from pointshift.pipeline.adoption import adoptable
-    from pointshift.pipeline.plan import Plan
-    from pointshift.pipeline.staleness import unplanned
+    from pointshift.pipeline.planning.plan import Plan
+    from pointshift.pipeline.planning.staleness import unplanned
 
     plans = [Plan(each) for each in choices]
     for plan in plans:
@@ -93,8 +93,8 @@ def export(
     from pointshift.datasets.arrays import export_arrays
     from pointshift.datasets.store import CloudSet
     from pointshift.pipeline import mirror
-    from pointshift.pipeline.data import as_sets
-    from pointshift.pipeline.plan import Plan
+    from pointshift.pipeline.planning.data import as_sets
+    from pointshift.pipeline.planning.plan import Plan
 
     check_folder(directory)
     settings = o.settings_from(config)

@@ -10,7 +10,7 @@ import typer
 
 from pointshift.cli.destinations import check_folder
 from pointshift.errors import PointshiftError
-from pointshift.files import atomic, files_under, write_text
+from pointshift.files import atomic, decoded, files_under, write_text
 from pointshift.machine import output_of
 from pointshift.progress import say
 from pointshift.settings import folders
@@ -54,7 +54,7 @@ def _upgrade(directory: Path) -> None:
 
     if not (params := directory / "params.yaml").is_file():
         raise PointshiftError(f"{directory}: has no params.yaml to upgrade. Leave out --upgrade.")
-    document, before = yaml_text.read(params)[0], yaml_text.text_of(params)
+    document, before = yaml_text.read(params)[0], decoded(params.read_bytes())
     after = _without_aliases(before) if yaml_text.first_alias(params) else before
     if (rules := directory / "workflow/rules").exists() or dvc_owns_store(directory):
         after += KEEP_TRAININGS * ("keep_trainings" not in document)

@@ -116,19 +116,17 @@ def declare_corruptions(names: list[str], params: Path) -> None:
 
 def network(checkpoint: Path, backbone: str | None, params: Path, **sizes: int | None) -> Any:
     """A checkpoint of ours names its backbone, and `params` says where a user's own is."""
-    from pointshift.network.checkpoint import backbone_in, load
-    from pointshift.network.config import BUILT_IN, POINT_MAE
+    from pointshift.network.config import BUILT_IN
+    from pointshift.network.weights.checkpoint import backbone_in, load
 
     name, own = backbone or backbone_in(checkpoint), {}
-    if name and name != POINT_MAE and (backbone or name not in BUILT_IN) and params.exists():
+    if name and (backbone or name not in BUILT_IN) and params.exists():
         from pointshift.settings.loading import load_settings
 
         own = dict(load_settings(params).backbones)
     if backbone:
-        require("backbone", backbone, dict.fromkeys([POINT_MAE, *BUILT_IN, *own]))
-    design = (
-        own[name].design(name) if name and name in own else None if name == POINT_MAE else backbone
-    )
+        require("backbone", backbone, dict.fromkeys([*BUILT_IN, *own]))
+    design = own[name].design(name) if name and name in own else backbone
     return load(checkpoint, backbone=design, **sizes)
 
 

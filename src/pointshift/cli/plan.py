@@ -29,10 +29,11 @@ def plan(
     ] = False,
 ) -> None:
     """Show the jobs, downloads, disk and compute that a preset, or one result, still needs."""
-    from pointshift.pipeline import mirror, needs
+    from pointshift.pipeline import mirror
     from pointshift.pipeline.adoption import adoptable
-    from pointshift.pipeline.plan import Plan
-    from pointshift.pipeline.targets import NUMBERED, numbered_files, with_preset_of
+    from pointshift.pipeline.planning import needs
+    from pointshift.pipeline.planning.plan import Plan
+    from pointshift.pipeline.planning.targets import NUMBERED, numbered_files, with_preset_of
     from pointshift.settings.loading import load_settings
     from pointshift.settings.yaml_text import assignments
 
@@ -65,7 +66,7 @@ def plan(
 
 
 def _jobs(needed: list["Job"], pending: list["Job"], every: bool) -> None:
-    from pointshift.pipeline.staleness import NEW, reasons
+    from pointshift.pipeline.planning.staleness import NEW, reasons
 
     planned, left = (Counter(job.order.rule for job in each) for each in (needed, pending))
     print(f"{'rule':<14}{'jobs':>6}{'to run':>8}")
@@ -82,8 +83,8 @@ def _jobs(needed: list["Job"], pending: list["Job"], every: bool) -> None:
 
 
 def _compute(settings: "Settings", pending: list["Job"], measure: bool) -> None:
-    from pointshift.pipeline import needs
     from pointshift.pipeline.orders import Evaluate, Train
+    from pointshift.pipeline.planning import needs
 
     jobs = [job for job in pending if isinstance(job.order, Train | Evaluate)]
     known = [(job, load) for job in jobs if (load := needs.workload(settings, job))]

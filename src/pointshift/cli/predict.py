@@ -1,6 +1,6 @@
 """pointshift predict"""
 
-from itertools import islice
+from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,7 +11,7 @@ from pointshift.cli.destinations import check_file
 from pointshift.progress import say
 
 if TYPE_CHECKING:
-    from pointshift.adapters.base import Adapter
+    from pointshift.adapters.adapter import Adapter
 
 
 def predict(
@@ -36,30 +36,25 @@ def predict(
     """Classify your own scans, adapting to them on the way."""
     from pointshift.settings.yaml_text import assignments
 
-    needs_batch = "batch" in o.declared(method, params).needs
+    o.declared(method, params)
     chosen = {"seed": seed, "device": device} | assignments(option or [])
     if save:
         check_file(save, "checkpoint", checkpoint, *files)
 
-    from pointshift.adapters.cautions import SMALL_BATCH
     from pointshift.cli.output import show
     from pointshift.cli.scans import Scans, adapter_for
+    from pointshift.evaluation.feeding import answers
     from pointshift.evaluation.scores import confidence
 
     model = o.network(checkpoint, backbone, params, patches=patches, heads=heads, points=points)
     adapter = adapter_for(model, method, chosen, training_set)
     scans, results = Scans(files, model, up, seed), dict[int, dict[str, Any]]()
-    stream = scans.stream("predicting", normalise=normalise, remove_floor=remove_floor)
-    batch = list(islice(stream, adapter.batch_size))
-    while batch:
-        following = list(islice(stream, adapter.batch_size))
-        # A last few would make a poor batch of their own, so they borrow from the one before.
-        short = needs_batch and 0 < len(following) < min(SMALL_BATCH, len(batch))
-        logits = adapter([cloud for _, cloud in batch]).numpy()
-        for (place, _), best, sure in zip(batch, logits.argmax(1), confidence(logits), strict=True):
-            row = {"file": scans.listed[place].name, "class": adapter.model.card.classes[best]}
-            results.setdefault(place, row | {"confidence": round(float(sure), 4)})
-        batch = following + batch[len(following) :] if short else following
+    places, clouds = tee(scans.stream("predicting", normalise=normalise, remove_floor=remove_floor))
+    for logits, _ in answers(adapter, (cloud for _, cloud in clouds)):
+        found = zip(logits.argmax(1), confidence(logits.numpy()), places, strict=False)
+        for best, chance, (place, _) in found:
+            row = {"file": scans.listed[place].name, "class": model.card.classes[best]}
+            results[place] = row | {"confidence": round(float(chance), 4)}
     show([results[place] for place in sorted(results)], form, ["file", "class", "confidence"])
     if save and results:
         _save(adapter, method, save)
@@ -68,7 +63,7 @@ def predict(
 
 
 def _save(adapter: "Adapter", method: str, path: Path) -> None:
-    from pointshift.network.checkpoint import save
+    from pointshift.network.weights.checkpoint import save
 
     adapter.model.card.origin += f", adapted by {method}"
     save(adapter.model, path)

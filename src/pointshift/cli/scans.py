@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pointshift.adapters.base import Adapter
-from pointshift.adapters.raw_scans import prepare
+from pointshift.adapters.adapter import Adapter
 from pointshift.adapters.registry import adapt
 from pointshift.cli.options import files_in
 from pointshift.datasets.loose import clouds_in
 from pointshift.datasets.preparation import Preparation
 from pointshift.datasets.sources import clean_set
 from pointshift.datasets.store import CloudSet
+from pointshift.deploy.raw_scans import prepare
 from pointshift.errors import PointshiftError
 from pointshift.evaluation.classes import check_classes
 from pointshift.formats import SUFFIXES, read_cloud

@@ -46,7 +46,7 @@ def status() -> None:
 def report(preset: o.Preset = None, config: o.Config = None) -> None:
     """Write the tables of what has finished so far, with the other rows marked as missing."""
     from pointshift.pipeline import interim, mirror
-    from pointshift.pipeline.plan import Plan
+    from pointshift.pipeline.planning.plan import Plan
 
     settings = o.settings_from(config, preset)
     mirror.restore()

@@ -3,7 +3,9 @@
 import io
 import sys
 from pathlib import Path
-from typing import TextIO
+from typing import Annotated, TextIO
+
+import typer
 
 from pointshift.cli.process import end_with_parent
 from pointshift.errors import PointshiftError
@@ -25,8 +27,14 @@ class _Tee(io.TextIOBase):
         return len(text)
 
 
-def task(name: str, output: Path, log: Path | None = None, gpu_percent: int = 0) -> None:
-    """Carry out the task NAME, with the order that the workflow issued for OUTPUT."""
+def task(
+    name: str,
+    inputs: Annotated[list[Path] | None, typer.Argument()] = None,
+    output: Path = Path(),
+    log: Path | None = None,
+    gpu_percent: int = 0,
+) -> None:
+    """Carry out the task NAME on INPUTS, with the settings that were issued for --output."""
     from pointshift.pipeline.jobs import Job, key_at
     from pointshift.tasks.running import run_job
 
@@ -37,6 +45,8 @@ def task(name: str, output: Path, log: Path | None = None, gpu_percent: int = 0)
     issued = Job.issued(key_at(output))
     if name != issued.task:
         raise PointshiftError(f"{output}: is made by the task {issued.task}, and not by {name}.")
+    if strangers := sorted(set(inputs or ()) - {each.path for each in issued.inputs}):
+        raise PointshiftError(f"{output}: is not made from {strangers[0]}. Change the settings.")
     run_job(issued, gpu_percent, log)
 
 

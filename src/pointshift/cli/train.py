@@ -10,6 +10,7 @@ from pointshift.cli import options as o
 from pointshift.cli.destinations import check_file
 from pointshift.errors import require
 from pointshift.files import checksum
+from pointshift.network.config import POINT_MAE
 from pointshift.progress import say
 
 
@@ -19,7 +20,9 @@ def train(
     objective: Annotated[
         str, typer.Option(help="source, joint, rotation, skeleton or reconstruction.")
     ] = "source",
-    backbone: o.BackboneName = None,
+    backbone: Annotated[
+        str, typer.Option(help="A built-in one, or yours in --params.")
+    ] = POINT_MAE,
     preset: Annotated[str, typer.Option(help="Whose network and training to use.")] = "small",
     epochs: Annotated[int | None, typer.Option(min=1, help="In place of the preset's.")] = None,
     start: Annotated[Path | None, typer.Option(help="A checkpoint to start from.")] = None,
@@ -35,9 +38,9 @@ def train(
     from pointshift.datasets.preparation import Preparation
     from pointshift.datasets.sources import clean_set
     from pointshift.datasets.store import CloudSet
-    from pointshift.network.checkpoint import load_as, save
     from pointshift.network.snapshots import Snapshots
-    from pointshift.pipeline.keys import key_of
+    from pointshift.network.weights.checkpoint import load_as, save
+    from pointshift.pipeline.keys.hashing import key_of
     from pointshift.settings import folders, yaml_text
     from pointshift.settings.loading import PARAMS, load_settings
     from pointshift.training import loop, objectives
@@ -45,10 +48,8 @@ def train(
     require("objective", objective, objectives.OBJECTIVES)
     params = folders.template() / PARAMS if params == PARAMS and not params.exists() else params
     settings = load_settings(params, {"preset": preset} | yaml_text.assignments(config or []))
-    architecture, recipe, _ = settings.setup(objective, seed)
-    if backbone and (wrapped := settings.backbone(backbone)):
-        architecture, recipe, _ = wrapped.setup(backbone, recipe)
-        objectives.architecture_for(recipe, architecture, 0)  # Refused now, and not after the data.
+    architecture, recipe, _ = settings.setup(objective, seed, backbone=backbone)
+    objectives.architecture_for(recipe, architecture, 0)  # Refused now, and not after the data.
     recipe = replace(recipe, epochs=epochs, min_steps=0) if epochs else recipe
     first = load_as(start, architecture) if start else None
 

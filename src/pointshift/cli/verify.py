@@ -20,7 +20,7 @@ def verify(
     import pandas as pd
 
     from pointshift.pipeline import results
-    from pointshift.pipeline.plan import Plan
+    from pointshift.pipeline.planning.plan import Plan
     from pointshift.report.claims import FAILS, SUMMARY, VERDICTS
     from pointshift.report.inventory import changed, read_inventory
 

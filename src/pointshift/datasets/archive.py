@@ -14,7 +14,7 @@ from typing import IO
 
 from pointshift.datasets.members import Member, in_folder, in_tar, in_zip, legible
 from pointshift.errors import PointshiftError
-from pointshift.files import files_under, is_litter
+from pointshift.files import decoded, files_under, is_litter
 from pointshift.formats.checks import MAX_BYTES
 from pointshift.progress import track
 
@@ -96,7 +96,7 @@ class Archive:
 
     def lines(self, name: str) -> list[str]:
         """A list of names, spelt as `names` spells them."""
-        text = legible(self.read(name).decode("utf-8-sig", "surrogateescape"))
+        text = decoded(self.read(name))
         return [line.strip() for line in text.splitlines() if line.strip()]
 
     def file(self, name: str) -> Path:

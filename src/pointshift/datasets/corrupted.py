@@ -11,7 +11,6 @@ from multiprocessing import get_context
 from operator import itemgetter
 from pathlib import Path
 
-from pointshift import seals
 from pointshift.corruptions.apply import corrupt, pair_for
 from pointshift.corruptions.names import PAIRS, SCANS, set_name
 from pointshift.corruptions.own import registered
@@ -19,7 +18,7 @@ from pointshift.datasets import hdf5
 from pointshift.datasets.damage import Damage, Set
 from pointshift.datasets.store import PIECE, CloudSet, Item, write_set
 from pointshift.errors import NoSurface, PointshiftError, notice
-from pointshift.files import remove
+from pointshift.files import checksums, remove
 from pointshift.progress import Progress
 
 NO_SURFACE = "no Poisson surface"  # in the note of a cloud that was scanned from its points
@@ -95,12 +94,12 @@ class _Maker:
             rows = range(len(self.clean))[start : start + PIECE]
             file = self.pieces / f"{names[0]}-{start}.h5" if slow and self.pieces else None
             if piece := file and _read(file, names):
-                self.progress.skip(len(rows))
+                self.progress.initial += len(rows)  # It does not count towards the pace.
             else:
                 piece = self._make(group, rows, slow)
                 if file:
                     _write(file, names, piece)
-                self.progress.advance(len(rows))
+            self.progress.update(len(rows))
             self.failed |= {i.name for items in piece for i in items if NO_SURFACE in i.note}
             yield from piece
 
@@ -144,7 +143,7 @@ def _write(path: Path, names: list[str], piece: Piece) -> None:
 
 def _read(path: Path, names: list[str]) -> Piece | None:
     if path.exists():
-        with suppress(seals.Damaged):
+        with suppress(checksums.Damaged):
             sets = [CloudSet(path, name) for name in names]
             return [[each.item(row) for each in sets] for row in range(len(sets[0]))]
     return None

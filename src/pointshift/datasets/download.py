@@ -5,11 +5,10 @@ import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from pointshift import locks
 from pointshift.datasets.mirrors import Mirror
 from pointshift.datasets.transfer import Failed, Partial, decode, fetch
 from pointshift.errors import PointshiftError
-from pointshift.files import checksum
+from pointshift.files import checksum, locks, write_text
 
 PAGE = "an HTML page came in place of the file"
 
@@ -23,6 +22,7 @@ def download(
     ask: str = "",
 ) -> None:
     """Fetch `target` from the first mirror that has it. An unfinished copy is resumed."""
+    note = target.with_name(f"{target.name}.txt")
     waiting = f"{target.name}: another checkout is downloading it; waiting."
     with locks.held(target.with_name(f"{target.name}.lease"), waiting):
         if target.exists():
@@ -37,14 +37,17 @@ def download(
                 failures.append(f"  {mirror.url}: {failure}\n")
                 continue
             partial.path.replace(target)
+            note.unlink(missing_ok=True)
             for each in (*partials, *(each.aside for each in partials)):
                 each.clear()
             return
     cause = "every address failed" if mirrors else "it has no address"
-    raise PointshiftError(
+    message = (
         f"{target.name}: {cause}.\n{''.join(failures)}Get {target.name} by hand from "
         f"{ask or 'its authors'}, and put it at {target}, or set the source's `path` to your copy."
     )
+    write_text(note, message)  # Snakemake would remove that folder if it were empty.
+    raise PointshiftError(message)
 
 
 def _complete(

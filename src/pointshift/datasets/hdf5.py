@@ -9,9 +9,8 @@ from typing import Any
 
 import h5py
 
-from pointshift import seals
 from pointshift.errors import PointshiftError, check_version
-from pointshift.files import atomic
+from pointshift.files import atomic, checksums
 
 VERSIONS = {"clouds": 1, "run": 1}
 
@@ -61,17 +60,17 @@ def create(path: Path, kind: str, about: dict[str, Any]) -> Iterator[Writer]:
                 yield file
                 file.attrs["about"] = json.dumps(about, sort_keys=True)
             raw.seek(0)
-            raw.write(seals.BLANK.encode())
+            raw.write(checksums.BLANK.encode())
         finally:
             raw.check()
-        seals.seal(partial)
+        checksums.seal(partial)
 
 
 def open_any(path: Path, name: Path | None = None) -> h5py.File:
     """Open anyone's HDF5 file. Messages call it `name`."""
     if not path.is_file():
         raise PointshiftError(f"{name or path}: no such file. Check the path.")
-    seals.verify(path)
+    checksums.verify(path)
     try:
         # Cluster file systems often cannot lock, and our files never change once written.
         return h5py.File(path, "r", locking=False)

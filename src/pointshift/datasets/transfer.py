@@ -155,7 +155,7 @@ def _request(
             try:
                 while piece := reply.raw.read1(_PIECE, decode_content=False):
                     file.write(piece)
-                    progress.advance(len(piece))
+                    progress.update(len(piece))
             except BaseException:
                 if not stable:
                     file.truncate(0)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from torch import nn
 
-from pointshift.adapters.base import Adapter
+from pointshift.adapters.adapter import Adapter
 from pointshift.adapters.catalogue import find_method, shared_out
 from pointshift.adapters.declarations import TRAINING_SET
 from pointshift.adapters.registry import adapt

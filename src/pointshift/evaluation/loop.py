@@ -1,7 +1,6 @@
 """The one evaluation loop."""
 
 import platform
-import time
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -10,15 +9,16 @@ import numpy as np
 import torch
 
 import pointshift
-from pointshift.adapters.base import Adapter
+from pointshift.adapters.adapter import Adapter
 from pointshift.datasets.store import CloudSet
 from pointshift.errors import PointshiftError
+from pointshift.evaluation.feeding import answers
+from pointshift.evaluation.predictions import Predictions
 from pointshift.evaluation.runs import About, Columns
-from pointshift.evaluation.sheet import Sheet
 from pointshift.evaluation.streams import ACROSS_SETS, Stream
 from pointshift.machine import processor_name
-from pointshift.network.checkpoint import size_of
-from pointshift.network.snapshots import Snapshots, State, prefixed
+from pointshift.network.snapshots import Snapshots, State, prefixed, unprefixed
+from pointshift.network.weights.checkpoint import size_of
 from pointshift.progress import Progress
 
 
@@ -31,40 +31,32 @@ def evaluate(
 ) -> dict[str, Columns]:
     """Feed `adapter` each episode's (set, cloud) rows. It never sees a label."""
     adapter.guarded = False
-    snapshots, sheet = snapshots or Snapshots(), Sheet(sets, episodes)
+    snapshots, found = snapshots or Snapshots(), Predictions(sets, episodes)
     saved = snapshots.load() or {}
-    done = sheet.take_up(saved)
-    progress, start = Progress(title, len(sheet.rows), done), 0
+    done = found.take_up(saved)
+    progress, start = Progress(title, len(found.rows), done), 0
 
     def state() -> State:
-        # An adapter that does not list its state starts its episode again.
-        carried = _carried(adapter)
-        seen = {"seen": torch.tensor(adapter.seen)}
-        return carried | sheet.state(done if carried else start) | seen
+        if (own := adapter.state()) is None:  # It will start its episode again.
+            return found.state(start)
+        carried = prefixed("model", adapter.model.state_dict()) | prefixed("adapter", own)
+        return carried | found.state(done) | {"seen": torch.tensor(adapter.seen)}
 
     for episode in episodes:
         stop = start + len(episode)
         adapter.reset()
         if start < done < stop:
             adapter.seen = int(saved["seen"])
-            for name, tensor in _carried(adapter).items():
-                tensor.copy_(saved[name])
-        while done < stop:
-            clouds = sheet.clouds(done, min(done + adapter.batch_size, stop))
-            began = time.perf_counter()
-            sheet.write(done, adapter(clouds), adapter.records, time.perf_counter() - began)
-            done += len(clouds)
-            progress.advance(len(clouds))
+            adapter.model.load_state_dict(unprefixed("model", saved))
+            own = {n: each.to(adapter.device) for n, each in unprefixed("adapter", saved).items()}
+            adapter.load_state((adapter.state() or {}) | own)
+        for logits, seconds in answers(adapter, found.clouds(done, stop), as_published=True):
+            found.write(done, logits, adapter.records, seconds)
+            done += len(logits)
+            progress.update(len(logits))
             snapshots.offer(state)
         start = stop
-    return sheet.by_set()
-
-
-def _carried(adapter: Adapter) -> State:
-    own = adapter.state()
-    if own is None:
-        return {}
-    return prefixed("model", adapter.model.state_dict()) | prefixed("adapter", own)
+    return found.by_set()
 
 
 def device_name(device: torch.device) -> str:

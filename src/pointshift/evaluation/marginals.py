@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import layer_norm
 
 from pointshift.evaluation.runs import Columns
-from pointshift.network.model import PointMAE
+from pointshift.network.backbones.point_mae import PointMAE
 from pointshift.seeds import generator_for
 
 EDGES = np.linspace(-5, 5, 41)

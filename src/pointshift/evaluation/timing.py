@@ -9,21 +9,21 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
-from pointshift.adapters.base import Adapter
-from pointshift.network.products import linear
+from pointshift.adapters.adapter import Adapter
+from pointshift.network.fast.products import linear
 from pointshift.progress import track
 
 Work = Callable[[], Any]
 Key = TypeVar("Key")
 
 
-def seconds(work: Work, device: torch.device) -> float:
+def timed(work: Work, device: torch.device) -> tuple[Any, float]:
+    """What `work` returns, and the seconds until the device has finished it."""
     wait = torch.cuda.synchronize if device.type == "cuda" else lambda _: None
     wait(device)
-    began = time.perf_counter()
-    work()
+    began, result = time.perf_counter(), work()
     wait(device)
-    return time.perf_counter() - began
+    return result, time.perf_counter() - began
 
 
 def interleaved(
@@ -37,9 +37,9 @@ def interleaved(
         work()
     times: dict[Key, list[float]] = {key: [] for key in works}
     for key, work in track(list(works.items()) * rounds, "timing", len(works) * rounds):
-        taken = [seconds(work, device)]
+        taken = [timed(work, device)[1]]
         while sum(taken) < at_least:
-            taken.append(seconds(work, device))
+            taken.append(timed(work, device)[1])
         times[key].append(statistics.median(taken))
     return {key: statistics.median(each) for key, each in times.items()}
 

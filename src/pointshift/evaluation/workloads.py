@@ -78,6 +78,7 @@ def flop(work: Work) -> int:
     was, torch.backends.mkldnn.enabled = torch.backends.mkldnn.enabled, False  # type: ignore[assignment]
     try:  # The counter does not know oneDNN's products.
         with FlopCounterMode(display=False) as counter:
+            counter.mod_tracker.__exit__()  # Its hooks would turn the shortcuts off.
             work()
     finally:
         torch.backends.mkldnn.enabled = was

@@ -7,6 +7,7 @@ from torch.nn import functional as F
 
 from pointshift.geometry.kernels import kernel
 from pointshift.geometry.operations import pick
+from pointshift.geometry.tracing import is_traced
 
 
 @kernel
@@ -39,7 +40,7 @@ def _winners(values: np.ndarray, graph: np.ndarray, winner: np.ndarray) -> None:
 
 
 def _compiled(x: Tensor) -> bool:
-    return x.is_cpu and x.dtype == torch.float32
+    return x.is_cpu and x.dtype == torch.float32 and not is_traced()
 
 
 @torch.no_grad()

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from pointshift.errors import PointshiftError, require
 from pointshift.geometry.backends import cpu, cuda, plain
+from pointshift.geometry.tracing import is_traced
 
 BACKENDS = ("auto", "torch", "pytorch3d")
 
@@ -19,7 +20,7 @@ def _backend(name: str, points: Tensor) -> ModuleType:
         except ImportError:
             raise PointshiftError("pytorch3d is not installed. Use `geometry: auto`.") from None
         return p3d
-    if name == "auto" and points.dtype == torch.float32:
+    if name == "auto" and points.dtype == torch.float32 and not is_traced():
         return {"cpu": cpu, "cuda": cuda}.get(points.device.type, plain)
     return plain
 
@@ -47,6 +48,6 @@ def chamfer(a: Tensor, b: Tensor, backend: str = "auto") -> Tensor:
 
 def pick(values: Tensor, index: Tensor) -> Tensor:
     """values (B, n, …) at index (B, m) → (B, m, …). With B = 1 the values serve every row."""
-    if len(values) > 1:
-        index = index + values.shape[1] * torch.arange(len(values), device=index.device)[:, None]
-    return values.flatten(0, 1).index_select(0, index.flatten()).unflatten(0, index.shape)
+    starts = values.shape[1] * torch.arange(values.shape[0], device=index.device)
+    picked = values.flatten(0, 1).index_select(0, (index + starts[:, None]).flatten())
+    return picked.view(*index.shape, *values.shape[2:])

@@ -31,7 +31,7 @@ def group(clouds: Tensor, patches: int, size: int, backend: str = "auto") -> Pat
     """(B, n, 3) → `patches` centres by FPS, and each one's `size` nearest points."""
     centres = pick(clouds, farthest_points(clouds, patches, backend))
     members = nearest(clouds, centres, size, backend)
-    points = pick(clouds, members.flatten(1)).unflatten(1, (patches, size))
+    points = pick(clouds, members.flatten(1)).view(-1, patches, size, 3)
     return Patches(points - centres[:, :, None], centres)
 
 

@@ -1,6 +1,6 @@
 """What training, the methods and the commands ask of any network."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from itertools import chain
 from typing import Any, TypeVar
@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from pointshift.network.config import Card
+from pointshift.geometry.operations import pick
+from pointshift.network.config import Card, Size
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -17,14 +18,19 @@ Module = TypeVar("Module", bound=nn.Module)
 class Backbone(nn.Module):
     """Calling it on a batch, or on clouds, gives logits (B, classes)."""
 
-    architecture: Any  # an Architecture or a Design
+    architecture: Any  # an Architecture or a Design, whose `offers` says which parts below it has
     card: Card
+    source_statistics: Tensor  # with tokens: their mean and deviation on clean clouds, or zeros
     geometry = "auto"
     fewest_points = 1
     orderless = False  # whether the order of a cloud's points makes no difference
     takes_columns = False  # whether a point may have more than x, y and z
     resamples = False  # whether it brings a cloud of any density to its own count of points
     adapted = False  # whether it is an adapter's copy that has seen clouds
+
+    def __init__(self, size: Size, card: Card) -> None:
+        super().__init__()
+        self.architecture, self.card = size, card
 
     @property
     def device(self) -> torch.device:
@@ -53,8 +59,50 @@ class Backbone(nn.Module):
         """Those that hold the classes' meaning, which a cautious method leaves alone."""
         return []
 
-    def study(self, batches: Any) -> None:
-        """Keep what methods will want to know of batches (B, n, 3) of training clouds."""
+    def tokens(self, batch: Any, copies: int = 1) -> tuple[Tensor, Tensor]:
+        """Each patch's embedding and position: (B, G, width) twice. They may serve `copies`."""
+        raise NotImplementedError
+
+    def encode(self, tokens: Tensor, positions: Tensor, visible: Tensor | None = None) -> Tensor:
+        """The class token and the `visible` (B, V) patches. One cloud can serve B views."""
+        if visible is not None:
+            tokens, positions = pick(tokens, visible), pick(positions, visible)
+        return self._encode(tokens, positions)
+
+    def head(self, encoded: Tensor) -> Tensor:
+        """→ logits (B, classes)"""
+        raise NotImplementedError
+
+    def query_and_keys(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """In the first attention: the class token's query, and the keys of x (B, G, width)."""
+        raise NotImplementedError
+
+    @torch.no_grad()
+    def study(self, batches: Iterable[Tensor | Sequence[Tensor]]) -> None:
+        """Measure `source_statistics` on batches of training clouds, if it has tokens."""
+        if not hasattr(self, "source_statistics"):
+            return
+        sums, rows = torch.zeros_like(self.source_statistics, dtype=torch.float64), 0
+        for clouds in batches:
+            batch = self.eval().group([each.to(self.device) for each in clouds])
+            tokens = standardise(self._studied(batch)).flatten(0, 1).double()
+            sums += torch.stack([tokens.sum(0), tokens.square().sum(0)])
+            rows += len(tokens)
+        mean, square = sums / rows
+        self.source_statistics.copy_(
+            torch.stack([mean, (square - mean**2).clamp(min=1e-12).sqrt()])
+        )
+
+    def _encode(self, tokens: Tensor, positions: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def _studied(self, batch: Any) -> Tensor:
+        return torch.add(*self.tokens(batch))
+
+
+def standardise(tokens: Tensor) -> Tensor:
+    """Over the channels of each token."""
+    return (tokens - tokens.mean(-1, keepdim=True)) / (tokens.std(-1, keepdim=True) + 1e-6)
 
 
 def copy_of(module: Module) -> Module:

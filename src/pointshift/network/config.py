@@ -1,30 +1,49 @@
 """What describes a network. The defaults are the full size of the papers."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
 
 from pointshift.errors import PointshiftError
 
 POINT_MAE = "point-mae"
-# What a backbone offers and a method requires. Each level includes those before it.
-LEVELS = {
+# What a backbone may offer, and a method require.
+OFFERS = {
     "logits": "logits",
     "features": "a last Linear layer",
-    "tokens": "Point-MAE's patch tokens",
+    "tokens": "a transformer's tokens",
+    "patches": "Point-MAE's patches",
+    "decoder": "a decoder, which the objective joint trains",
+    "rotation": "a rotation head, which the objective rotation trains",
+    "skeleton": "a skeleton, which the objective skeleton trains",
 }
+LEVELS = ("logits", "features", "tokens")  # of a plain module. Each includes those before it.
 BUILT_IN = {
-    "pointnet": "pointshift.network.pointnet:PointNet",
-    "pointnet-plain": "pointshift.network.pointnet:PlainPointNet",
-    "dgcnn": "pointshift.network.dgcnn:DGCNN",
+    POINT_MAE: "pointshift.network.backbones.point_mae:PointMAE",
+    "pointnet": "pointshift.network.backbones.pointnet:PointNet",
+    "pointnet-plain": "pointshift.network.backbones.pointnet:PlainPointNet",
+    "dgcnn": "pointshift.network.backbones.dgcnn:DGCNN",
 }
 
 
-def suffices(offered: str, required: str) -> bool:
-    return list(LEVELS).index(offered) >= list(LEVELS).index(required)
+class _Described:
+    """What the description of any backbone tells, with no torch."""
+
+    @property
+    def location(self) -> str:
+        """Of its class."""
+        raise NotImplementedError
+
+    @property
+    def code(self) -> tuple[str, ...]:
+        return (self.location.partition(":")[0],)
+
+    @property
+    def built_in(self) -> bool:
+        return self.location.startswith("pointshift.")
 
 
 @dataclass(frozen=True)
-class Design:
+class Design(_Described):
     """A backbone that is a plain module, made by `module(classes, **arguments)`."""
 
     name: str  # one of BUILT_IN, or the user's own
@@ -41,14 +60,22 @@ class Design:
         return f"{self.module}:{self.member}" if self.module else BUILT_IN.get(self.name, "")
 
     @property
-    def code(self) -> tuple[str, ...]:
-        return (self.location.partition(":")[0],)
+    def offers(self) -> set[str]:
+        return set(LEVELS[: LEVELS.index(self.level) + 1])
+
+    def trained_by(self, objective: str, classes: int, angles: int = 4) -> "Design":
+        if objective != "source":
+            raise PointshiftError(
+                f"the objective {objective} needs Point-MAE. Give {self.name} `source`."
+            )
+        return replace(self, classes=classes)
 
 
 @dataclass(frozen=True)
-class Architecture:
+class Architecture(_Described):
     """Point-MAE's."""
 
+    name: ClassVar[str] = POINT_MAE
     classes: int = 40  # 0 for a network with no classifier
     width: int = 384
     depth: int = 12
@@ -66,8 +93,27 @@ class Architecture:
     spheres: bool = False  # whether it is SMART-PC's form, whose decoder gives a skeleton
 
     @property
-    def level(self) -> str:
-        return "features" if self.spheres else "tokens"
+    def location(self) -> str:
+        return (
+            "pointshift.network.backbones.smart_pc:SmartPC" if self.spheres else BUILT_IN[POINT_MAE]
+        )
+
+    @property
+    def offers(self) -> set[str]:
+        if self.spheres:
+            return {"logits", "features", "skeleton"}
+        heads = {"decoder": self.decoder_depth, "rotation": self.turns}
+        return {*LEVELS, "patches", *(name for name, size in heads.items() if size)}
+
+    def trained_by(self, objective: str, classes: int, angles: int = 4) -> "Architecture":
+        """With only the heads that the objective trains."""
+        return replace(
+            self,
+            spheres=objective == "skeleton",
+            classes=0 if objective == "reconstruction" else classes,
+            decoder_depth=0 if objective in ("source", "rotation") else self.decoder_depth,
+            turns=angles if objective == "rotation" else 0,
+        )
 
     def __post_init__(self) -> None:
         if self.heads < 1 or self.width % self.heads:

@@ -9,11 +9,13 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.modules.dropout import _DropoutNd
 from torch.nn.modules.instancenorm import _InstanceNorm
 
-from pointshift.network.transformer import Block
-
 Moments = tuple[Tensor, Tensor]  # mean and variance, (C,) each
 BATCH_NORMS = _BatchNorm
 NORMS = _BatchNorm | _InstanceNorm | nn.LayerNorm | nn.GroupNorm | nn.RMSNorm
+
+
+class Stochastic(nn.Module):
+    """A layer that, as dropout does, draws random numbers in training mode."""
 
 
 class BatchNorm(nn.BatchNorm1d):
@@ -25,6 +27,7 @@ class BatchNorm(nn.BatchNorm1d):
 
     running_mean: Tensor
     running_var: Tensor
+    num_batches_tracked: Tensor
     follow = 0.0
 
     def scale_and_shift(self, measure: Callable[[], Moments], rows: int) -> tuple[Tensor, Tensor]:
@@ -32,9 +35,10 @@ class BatchNorm(nn.BatchNorm1d):
         mean, variance = self.running_mean, self.running_var
         if self.follow:
             _pool(self, *measure())
-        elif self.training:
+        elif self.training or mean is None:
             mean, variance = (each.type_as(self.weight) for each in measure())
-            if self.track_running_stats and self.momentum:
+            if self.training and self.track_running_stats and self.momentum is not None:
+                self.num_batches_tracked.add_(1)
                 self.running_mean.lerp_(mean.detach(), self.momentum)
                 self.running_var.lerp_(variance.detach() * rows / (rows - 1), self.momentum)
         scale = self.weight * torch.rsqrt(variance + self.eps)
@@ -46,6 +50,11 @@ class BatchNorm(nn.BatchNorm1d):
         x = input.to(self.weight.dtype)
         scale, shift = self.scale_and_shift(lambda: (x.mean(0), x.var(0, correction=0)), len(x))
         return x * scale + shift
+
+
+def over_rows(norm: nn.Module, x: Tensor) -> Tensor:
+    """`norm` on (…, C) as (rows, C), which BatchNorm, LayerNorm and GroupNorm all take."""
+    return norm(x.flatten(0, -2)).view_as(x)
 
 
 def _pool(norm: Any, mean: Tensor, variance: Tensor) -> None:
@@ -85,6 +94,16 @@ def unless_single_row(norm: Any, inputs: tuple[Tensor, ...]) -> None:
     norm.training = inputs[0].numel() > norm.num_features
 
 
+def use_source_statistics(model: nn.Module) -> None:
+    """Take back what an earlier adapter has told the BatchNorms to do with a stream."""
+    for norm in batch_norms(model):
+        vars(norm).pop("follow", None)
+        for key, hook in list(norm._forward_pre_hooks.items()):
+            if hook in (_follow, unless_single_row):
+                del norm._forward_pre_hooks[key]
+                norm.track_running_stats = norm.running_mean is not None
+
+
 def norm_parameters(model: nn.Module, kinds: Any = NORMS) -> list[tuple[str, nn.Parameter]]:
     """The scales and shifts of every norm layer."""
     return [
@@ -98,5 +117,5 @@ def norm_parameters(model: nn.Module, kinds: Any = NORMS) -> list[tuple[str, nn.
 def set_stochastic(model: nn.Module, on: bool) -> None:
     """Switch dropout and stochastic depth, and leave BatchNorm as it is."""
     for layer in model.modules():
-        if isinstance(layer, Block | _DropoutNd):
+        if isinstance(layer, Stochastic | _DropoutNd):
             layer.training = on

@@ -11,19 +11,19 @@ from pointshift.geometry.frames import turn
 from pointshift.geometry.patches import Patches
 
 
-def turns_about_up(angles: Sequence[float], device: torch.device) -> Tensor:
+def rotations_about_up(angles: Sequence[float], device: torch.device) -> Tensor:
     """Degrees → (len(angles), 3, 3), for row vectors."""
     matrices = np.stack([turn(1, np.radians(angle)).T for angle in angles])
     return torch.tensor(matrices, dtype=torch.float32, device=device)
 
 
 @functools.cache
-def kept_turns(angles: tuple[float, ...], device: torch.device) -> Tensor:
+def cached_rotations(angles: tuple[float, ...], device: torch.device) -> Tensor:
     """The same, made once: a captured step cannot copy from the host."""
-    return turns_about_up(angles, device)
+    return rotations_about_up(angles, device)
 
 
-def turned(patches: Patches, matrices: Tensor) -> Patches:
+def rotated(patches: Patches, matrices: Tensor) -> Patches:
     """Turn by (B, 3, 3). A turn changes no distance, so the grouping holds."""
     with torch.autocast("cuda", enabled=False):
         return Patches(patches.points @ matrices[:, None], patches.centres @ matrices)

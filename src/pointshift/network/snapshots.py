@@ -10,9 +10,9 @@ from torch import Tensor
 
 from pointshift.errors import notice
 from pointshift.files import remove
-from pointshift.network.tensor_files import read_tensors, write_tensors
+from pointshift.files.checksums import Damaged
+from pointshift.network.weights.tensor_files import read_tensors, write_tensors
 from pointshift.progress import say
-from pointshift.seals import Damaged
 
 State = dict[str, Tensor]
 
@@ -57,3 +57,8 @@ class Snapshots:
 
 def prefixed(prefix: str, state: State) -> State:
     return {f"{prefix}.{name}": tensor for name, tensor in state.items()}
+
+
+def unprefixed(prefix: str, state: State) -> State:
+    start = f"{prefix}."
+    return {name[len(start) :]: each for name, each in state.items() if name.startswith(start)}

@@ -1,8 +1,8 @@
 """Any module that maps clouds to logits, as a backbone: PointNet, DGCNN, or a user's own."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from inspect import signature
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -10,12 +10,11 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from pointshift.errors import PointshiftError
-from pointshift.geometry.operations import farthest_points
+from pointshift.geometry.operations import farthest_points, pick
 from pointshift.geometry.patches import resample
 from pointshift.network.backbone import Backbone
-from pointshift.network.config import BUILT_IN, Card, Design
+from pointshift.network.config import Card, Design
 from pointshift.network.ragged import Ragged, marked, unstacked
-from pointshift.plugins import find_in, subclass_of
 
 DENSE = 2  # times the training clouds' points, beyond which a cloud is thinned
 
@@ -27,33 +26,42 @@ class Wrapped(Backbone):
     architecture: Design
 
     def __init__(self, module: nn.Module, design: Design, card: Card) -> None:
-        super().__init__()
+        super().__init__(design, card)
         if isinstance(module, torch.jit.ScriptModule):
             raise PointshiftError(
                 "a TorchScript module hides its layers' types. Pass the module that it came from."
             )
-        self.module, self.architecture, self.card = module, design, card
-        self.training = module.training
+        self.module, self.training = module, module.training
         self.orderless = getattr(module, "orderless", False)
         self.fewest_points = getattr(module, "fewest_points", 1)
         self._takes_lengths = getattr(module, "takes_lengths", False)
-        self.takes_columns = own = design.name not in BUILT_IN
+        self.takes_columns = own = not design.built_in
         # A user's own module shows both of these on its first batch.
         self._transposes, self._ends_so = None if own else False, not own
+        if width := getattr(module, "token_width", 0):
+            self.architecture = replace(design, level="tokens")
+            like = next(module.parameters())
+            self.register_buffer("source_statistics", torch.zeros(2, width, device=like.device))
+        elif design.level == "tokens":
+            raise PointshiftError(
+                f"the backbone {design.name} has `level: tokens`, but no `token_width`. See "
+                "docs/backbones.md."
+            )
 
     def group(self, clouds: Tensor | Sequence[Tensor], short_clouds: str = "keep") -> Tensor:
         """Clouds go as they are, as in ModelNet40-C. Those shorter than the rest repeat points."""
-        fitted = [self._fitted(each, short_clouds) for each in unstacked(clouds)]
+        if isinstance(clouds, Tensor) and not isinstance(clouds, Ragged):
+            return self._fitted(clouds, short_clouds)
+        fitted = [self._fitted(each[None], short_clouds)[0] for each in unstacked(clouds)]
         order = torch.arange(max(map(len, fitted)), device=fitted[0].device)
         batch = torch.stack([each[order % len(each)] for each in fitted])
-        batch = batch.to(next(self.parameters(), batch).dtype)
         return marked(batch, list(map(len, fitted))) if self._takes_lengths else batch
 
     def singles(self, batch: Tensor) -> list[Tensor]:
         return [each[None] for each in unstacked(batch)]
 
     def minds_repeats(self, clouds: list[Tensor]) -> bool:
-        if self._takes_lengths or self.architecture.name in BUILT_IN:
+        if self._takes_lengths or self.architecture.built_in:
             return False
         short, long = min(clouds, key=len), max(clouds, key=len)
         padded = self.group([short, long])[0]
@@ -90,27 +98,47 @@ class Wrapped(Backbone):
         self._ends_so = True
         return ran["features"], ran["last"]
 
-    def _fitted(self, cloud: Tensor, short_clouds: str) -> Tensor:
-        count = self.architecture.points
-        if count and len(cloud) > DENSE * count:
-            return cloud[farthest_points(cloud[None, :, :3], count, self.geometry)[0]]
-        if len(cloud) < count and short_clouds != "keep":
-            return resample(cloud[None], count, short_clouds, self.geometry)[0]
-        return cloud
+    def tokens(self, batch: Tensor, copies: int = 1) -> tuple[Tensor, Tensor]:
+        return self._output(batch, "tokens")
 
-    def _output(self, batch: Tensor) -> Any:
-        more = {}
+    def head(self, encoded: Tensor) -> Tensor:
+        return _logits(self._part("head")(encoded))
+
+    def query_and_keys(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return self._part("query_and_keys")(x)
+
+    def _encode(self, tokens: Tensor, positions: Tensor) -> Tensor:
+        return self._part("encode")(tokens, positions)
+
+    def _part(self, name: str) -> Any:
+        if not hasattr(self.module, name):
+            raise PointshiftError(
+                f"this method calls `{name}`, which {type(self.module).__name__} lacks. Add it, as "
+                "docs/backbones.md says."
+            )
+        return getattr(self.module, name)
+
+    def _fitted(self, clouds: Tensor, short_clouds: str) -> Tensor:
+        count, given = self.architecture.points, clouds.shape[1]
+        if count and given > DENSE * count:
+            clouds = pick(clouds, farthest_points(clouds[..., :3], count, self.geometry))
+        elif given < count and short_clouds != "keep":
+            clouds = resample(clouds, count, short_clouds, self.geometry)
+        return clouds.to(next(self.parameters(), clouds).dtype)
+
+    def _output(self, batch: Tensor, part: str = "") -> Any:
+        call, more = self._part(part) if part else self.module, {}
         if isinstance(batch, Ragged):
             # Filled in place, since a copy from the host would wait for the device.
             lengths = [torch.full((), each, device=batch.device) for each in batch.lengths]
             more["lengths"] = torch.stack(lengths)
             batch = batch.as_subclass(Tensor)
         if self._transposes is not None:
-            return self.module(batch.mT if self._transposes else batch, **more)
+            return call(batch.transpose(1, 2) if self._transposes else batch, **more)
         failures = []
         for transposes in (False, True):
             try:
-                output = self.module(batch.mT if transposes else batch, **more)
+                output = call(batch.transpose(1, 2) if transposes else batch, **more)
             except (RuntimeError, AssertionError) as error:
                 failures.append(error)
                 continue
@@ -151,24 +179,3 @@ def as_backbone(model: nn.Module) -> Backbone:
         )
     name = type(model).__name__
     return Wrapped(model, Design(name, classes=0, points=0), Card(origin=name))
-
-
-def maker_of(design: Design) -> Callable[..., nn.Module]:
-    if not design.location:
-        raise PointshiftError(
-            f"the backbone '{design.name}' is not built in. Declare it under `backbones` in "
-            "params.yaml, or pass its class to `load` as `backbone`."
-        )
-    return find_in(design.location, "subclasses of torch.nn.Module", subclass_of(nn.Module))
-
-
-def wrapped(design: Design, card: Card, maker: Callable[..., nn.Module] | None = None) -> Wrapped:
-    maker = maker or maker_of(design)
-    try:
-        signature(maker).bind(design.classes, **design.arguments)
-    except TypeError as error:
-        raise PointshiftError(
-            f"the backbone {design.name} cannot be made from a count of classes and "
-            f"{design.arguments}: {error}. Correct its `arguments`."
-        ) from None
-    return Wrapped(maker(design.classes, **design.arguments), design, card)

@@ -75,9 +75,10 @@ def reported(key: str, log: str = "") -> Iterator[None]:
 
     def write() -> None:
         mine.heard = time.time()
-        if (latest := Progress.latest) and latest.total and (pace := latest.pace()):
-            mine.share, mine.left = latest.done / latest.total, pace * (latest.total - latest.done)
-            mine.whole = mine.heard - mine.began + mine.left + pace * latest.first
+        if (bar := Progress.latest) is not None and bar.total and bar.n > bar.initial:
+            pace = bar.format_dict["elapsed"] / (bar.n - bar.initial)
+            mine.share, mine.left = bar.n / bar.total, pace * (bar.total - bar.n)
+            mine.whole = mine.heard - mine.began + mine.left + pace * bar.initial
         _write(key, mine)
 
     def beat() -> None:

@@ -17,8 +17,8 @@ from pointshift.files import link
 from pointshift.network.config import Architecture
 from pointshift.pipeline import orders
 from pointshift.pipeline.jobs import Job, ingredients
-from pointshift.pipeline.keys import key_in, key_of
-from pointshift.pipeline.staleness import Record, records
+from pointshift.pipeline.keys.hashing import key_in, key_of
+from pointshift.pipeline.planning.staleness import Record, records
 from pointshift.stored import Stored
 from pointshift.training.recipe import Recipe
 
@@ -98,7 +98,8 @@ def _order(
         return orders.Train(inputs["clean"], network, recipe, inputs.get("start"))
     # An option that has been added since does, by default, what the method always did.
     name = old["method"]
-    options = (METHODS[name].options if name in METHODS else {}) | old["options"]
+    declared = METHODS[name].options if name in METHODS else {}
+    options = {key: each.default for key, each in declared.items()} | old["options"]
     return orders.Evaluate(
         inputs["checkpoint"],
         tuple(inputs[each] for each in old["sets"]),

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from filelock import SoftFileLease
 
-from pointshift import locks, machine
+from pointshift import machine
+from pointshift.files import locks
 from pointshift.settings.folders import LOCKS
 
 _shares: list[SoftFileLease] = []  # held until this process ends

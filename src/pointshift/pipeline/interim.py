@@ -8,10 +8,10 @@ from tempfile import TemporaryDirectory
 from pointshift import machine
 from pointshift.pipeline import activity, orders, results
 from pointshift.pipeline.jobs import Job
-from pointshift.pipeline.keys import stored_in
-from pointshift.pipeline.plan import Plan
+from pointshift.pipeline.keys.hashing import stored_in
+from pointshift.pipeline.planning.plan import Plan
 from pointshift.report.inventory import take_inventory
-from pointshift.report.manifest import Backdrop, Gap, Manifest, PartPlan, label_for
+from pointshift.report.manifest import Background, Gap, Manifest, PartPlan, label_for
 
 
 def publish(plan: Plan, report: Job, only: str | None = None) -> None:
@@ -34,8 +34,11 @@ class _Finished:
         self.plan, self.cause = plan, functools.cache(self._cause)
 
     def of(self, manifest: Manifest) -> Manifest:
-        parts, backdrops = map(self._part, manifest.parts), map(self._backdrop, manifest.backdrops)
-        return replace(manifest, parts=tuple(parts), backdrops=tuple(backdrops))
+        parts, backgrounds = (
+            map(self._part, manifest.parts),
+            map(self._background, manifest.backgrounds),
+        )
+        return replace(manifest, parts=tuple(parts), backgrounds=tuple(backgrounds))
 
     def _lack(self, value: object) -> str:
         """Why some file of `value` is missing; empty if none is."""
@@ -73,7 +76,7 @@ class _Finished:
             gaps=tuple(gaps),
         )
 
-    def _backdrop(self, backdrop: Backdrop) -> Backdrop:
-        gallery = None if self._lack(backdrop.gallery) else backdrop.gallery
-        trained = tuple(each for each in backdrop.trained if not self._lack(each))
-        return replace(backdrop, gallery=gallery, trained=trained)
+    def _background(self, background: Background) -> Background:
+        gallery = None if self._lack(background.gallery) else background.gallery
+        trained = tuple(each for each in background.trained if not self._lack(each))
+        return replace(background, gallery=gallery, trained=trained)

@@ -9,12 +9,11 @@ from typing import Any
 
 from pydantic import InstanceOf, TypeAdapter
 
-from pointshift import seals
 from pointshift.errors import PointshiftError
-from pointshift.files import write_text
-from pointshift.pipeline.keys import essence, key_in, key_of, stored_in
+from pointshift.files import checksums, write_text
+from pointshift.pipeline.keys.hashing import essence, key_in, key_of, stored_in
+from pointshift.pipeline.keys.revisions import earlier_revisions, keyed_code, revised
 from pointshift.pipeline.orders import ORDERS, Order
-from pointshift.pipeline.revisions import earlier_revisions, keyed_code, revised
 from pointshift.settings.folders import RECORDS, WORK
 from pointshift.stored import Stored
 
@@ -40,7 +39,6 @@ class Job:
     mem_mb: int = 4000
     runtime: int = 240
     gpu_percent: int = 0
-    streams: int = 1
     needs_triton: bool = False
     environment: str = "cpu"  # in envs/
 
@@ -80,7 +78,9 @@ class Job:
     def record(self) -> None:
         """Keep what the key was made from, so that `pointshift plan` can say what changed."""
         record = {"version": RECORD_VERSION, "name": self.name, "output": str(self.output)}
-        seals.write_json(self.record_file, record | ingredients(self.order, self.code, self.rerun))
+        checksums.write_json(
+            self.record_file, record | ingredients(self.order, self.code, self.rerun)
+        )
 
     def issue(self) -> None:
         """Leave this job where the process that runs it will look."""

@@ -14,9 +14,9 @@ from pathlib import Path
 
 import yaml
 
-from pointshift import machine, seals
-from pointshift.files import checksum, files_under, link, remove
-from pointshift.pipeline.graph import outputs_in
+from pointshift import machine
+from pointshift.files import checksum, checksums, files_under, link, remove
+from pointshift.pipeline.planning.graph import outputs_in
 from pointshift.progress import say
 from pointshift.report.inventory import checked_inventory
 from pointshift.settings.folders import MIRROR, RECORDS, RESULTS, STORE
@@ -67,8 +67,8 @@ def discard(path: Path) -> None:
 
 def is_intact(path: Path) -> bool:
     try:
-        checked_inventory(path) if path.is_dir() else seals.verify(path)
-    except (seals.Damaged, FileNotFoundError):  # `dvc gc` leaves links that lead nowhere.
+        checked_inventory(path) if path.is_dir() else checksums.verify(path)
+    except (checksums.Damaged, FileNotFoundError):  # `dvc gc` leaves links that lead nowhere.
         return False
     return True
 

@@ -39,16 +39,12 @@ class Order:
                 if any(name in PAIRS for name, _ in sets):
                     names |= {f"corruption {name}" for name in NAMES}
             case Train(architecture=size, recipe=recipe):
-                names |= {_backbone(size), f"objective {recipe.objective}"}
+                names |= {f"backbone {size.name}", f"objective {recipe.objective}"}
             case Convert(architecture=size):
-                names |= {_backbone(size)}
+                names |= {f"backbone {size.name}"}
             case Evaluate(method=call):
-                names |= {_backbone(call.backbone), f"method {call.name}"}
+                names |= {f"backbone {call.backbone_name}", f"method {call.name}"}
         return tuple(sorted(names))
-
-
-def _backbone(size: Size | None) -> str:
-    return f"backbone {size.name if isinstance(size, Design) else POINT_MAE}"
 
 
 # Each stage's folder in the store, and the suffix of its outputs.
@@ -131,6 +127,10 @@ class Call:
     module: str = field(default="", compare=False)  # Its code counts, and not its path.
     backbone: Design | None = None  # None for Point-MAE
     training_set: Stored | None = None  # for a method that studies it
+
+    @property
+    def backbone_name(self) -> str:
+        return self.backbone.name if self.backbone else POINT_MAE
 
     @property
     def location(self) -> str:

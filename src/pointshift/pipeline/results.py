@@ -4,9 +4,8 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from pointshift import locks, seals
 from pointshift.errors import PointshiftError
-from pointshift.files import atomic, checksum
+from pointshift.files import atomic, checksum, checksums, locks
 from pointshift.report.inventory import (
     Inventory,
     changed,
@@ -53,7 +52,7 @@ def stale_metrics(results: Path) -> list[Path]:
 
 
 def _written(results: Path) -> Inventory:
-    with suppress(seals.Damaged):
+    with suppress(checksums.Damaged):
         return read_inventory(results)
     # Version 0.1 kept no inventory, but what it wrote is also in one of the stored reports.
     found = {}

@@ -13,25 +13,17 @@ from typing import Any
 
 from snakemake.io import ancient
 
-from pointshift import machine, seals
+from pointshift import machine
 from pointshift.errors import PointshiftError, show_notices_plainly
-from pointshift.files import remove
-from pointshift.pipeline import (
-    activity,
-    interim,
-    mirror,
-    needs,
-    results,
-    status,
-    targets,
-    workspace,
-)
+from pointshift.files import checksums, remove
+from pointshift.pipeline import activity, interim, mirror, results, status, workspace
 from pointshift.pipeline.adoption import adoptable
 from pointshift.pipeline.command_line import split_config
 from pointshift.pipeline.jobs import Job, key_at
-from pointshift.pipeline.keys import stored_in
+from pointshift.pipeline.keys.hashing import stored_in
 from pointshift.pipeline.orders import Download
-from pointshift.pipeline.plan import Plan
+from pointshift.pipeline.planning import needs, targets
+from pointshift.pipeline.planning.plan import Plan
 from pointshift.progress import say
 from pointshift.report.inventory import checked_inventory
 from pointshift.report.names import RECORDS
@@ -107,12 +99,12 @@ class Pipeline:
             return planned or Job.issued(wildcards.key)
 
     def input(self, role: str) -> Callable[[Wildcards], list[str]]:
-        """The outputs of other jobs that the field `role` of the job's order names."""
+        """The files in the field `role` of the job's order, but for pins, which no rule makes."""
 
         def of(wildcards: Wildcards) -> list[str]:
             job = self.job(wildcards)
             files = stored_in(getattr(job.order, role, None))
-            paths = {file.path for file in files if file.key in job.follows}
+            paths = {file.path for file in files if file.key in job.follows or file.local}
             # Making a lost input again must not make the finished jobs after it run again.
             return [ancient(str(p)) for p in sorted(paths) if not job.done or p.exists()]
 
@@ -286,14 +278,14 @@ class Pipeline:
         return [self.plan.graph.jobs[key] for key in keys if key in self.plan.graph.jobs]
 
     def _goal(self, report: Job) -> Job:
-        """Look at a report that was asked for, once."""
+        """View at a report that was asked for, once."""
         if report.key in self._goals:
             return report
         self._goals[report.key] = report
         try:
             if report.done:
                 checked_inventory(report.output)
-        except seals.Damaged:
+        except checksums.Damaged:
             if self.workflow.dryrun:
                 raise
             say(f"notice: {report.output} is damaged, so it is made again from the runs.")

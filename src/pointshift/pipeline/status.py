@@ -10,9 +10,10 @@ from statistics import mean
 
 from pointshift.errors import PointshiftError
 from pointshift.files import write_text
-from pointshift.pipeline import activity, needs, orders
+from pointshift.pipeline import activity, orders
 from pointshift.pipeline.activity import DONE, FAILED, RUNNING, Activity
 from pointshift.pipeline.jobs import Job
+from pointshift.pipeline.planning import needs
 from pointshift.settings.folders import WORK
 from pointshift.settings.model import Settings
 

@@ -6,8 +6,9 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from pointshift import locks, machine
+from pointshift import machine
 from pointshift.errors import PointshiftError
+from pointshift.files import locks
 from pointshift.pipeline import mirror
 from pointshift.progress import say
 from pointshift.settings import yaml_text

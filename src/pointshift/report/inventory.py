@@ -2,22 +2,21 @@
 
 from pathlib import Path
 
-from pointshift import seals
 from pointshift.errors import check_version
-from pointshift.files import checksum, files_under
+from pointshift.files import checksum, checksums, files_under
 
 NAME, VERSION = "inventory.json", 1
 Inventory = dict[str, str]  # by the path within the folder
 
 
 def write_inventory(folder: Path, files: Inventory) -> None:
-    seals.write_json(folder / NAME, {"version": VERSION, "files": files})
+    checksums.write_json(folder / NAME, {"version": VERSION, "files": files})
 
 
 def read_inventory(folder: Path) -> Inventory:
     if not (folder / NAME).is_file():
-        raise seals.Damaged(folder, f"it has no {NAME}")
-    content = seals.read_json(folder / NAME)
+        raise checksums.Damaged(folder, f"it has no {NAME}")
+    content = checksums.read_json(folder / NAME)
     check_version(folder / NAME, content["version"], VERSION)
     return content["files"]
 
@@ -30,7 +29,7 @@ def take_inventory(report: Path) -> None:
 def checked_inventory(report: Path) -> Inventory:
     files = read_inventory(report)
     if names := changed(report, files):
-        raise seals.Damaged(report, f"{names[0]} is not as it was written")
+        raise checksums.Damaged(report, f"{names[0]} is not as it was written")
     return files
 
 

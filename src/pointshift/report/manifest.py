@@ -108,7 +108,7 @@ class PartPlan:
 
 
 @dataclass(frozen=True)
-class Backdrop:
+class Background:
     """What a dataset's experiments rest on."""
 
     dataset: DatasetPlan
@@ -139,7 +139,7 @@ class Manifest:
     seeds: tuple[int, ...]
     published: bool  # whether this is the papers' own data and scale
     parts: tuple[PartPlan, ...] = ()
-    backdrops: tuple[Backdrop, ...] = ()
+    backgrounds: tuple[Background, ...] = ()
     claims: tuple[ClaimPlan, ...] = ()
     pins: dict[str, str] = field(default_factory=dict)
     preview: bool = False

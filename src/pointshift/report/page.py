@@ -18,7 +18,7 @@ from pointshift.report.rows import Part
 from pointshift.report.tables import Table
 from pointshift.report.views import (
     accuracy,
-    background,
+    backgrounds,
     classes,
     differences,
     episodes,
@@ -73,11 +73,13 @@ def write_report(manifest: Manifest, folder: Path, commit: str) -> str:
     with mpl.rc_context(STYLE):
         opening = Section("claims", "Do the papers' findings hold?")
         opening.blocks += [claims.as_table(findings, manifest)] if findings else []
-        if manifest.published and parts and manifest.backdrops:
+        if manifest.published and parts and manifest.backgrounds:
             opening.blocks.append(published.gaps(parts, manifest.split))
         experiments = _experiments(manifest, parts)
         data = Section("data-and-training", "The data and the trainings")
-        data.blocks = [figure for each in manifest.backdrops for figure in background.figures(each)]
+        data.blocks = [
+            figure for each in manifest.backgrounds for figure in backgrounds.figures(each)
+        ]
         sections = [each for each in (opening, *experiments, data) if each.blocks]
         blocks = [block for section in sections for block in section.blocks]
         for block in track(blocks, "writing", len(blocks)):

@@ -7,6 +7,10 @@ from pointshift.corruptions.names import CLEAN, PAIRS
 from pointshift.corruptions.suites import SUITES
 from pointshift.report.rows import Part, Row
 
+_STATISTICS = {
+    "stored statistics": "the source's statistics",
+    "running statistics": "a moving average over the stream",
+}
 _ON: dict[object, str] = {True: "on", False: "off"}
 
 
@@ -16,7 +20,7 @@ def protocol(part: Part) -> list[str]:
         "Batch size": lambda row: row.abouts[0]["options"].get("batch_size", "one cloud"),
         "Views": lambda row: row.abouts[0]["options"].get("views"),
         "Reset": lambda row: row.abouts[0]["reset"],
-        "BatchNorm": lambda row: row.abouts[0]["statistics"],
+        "BatchNorm": lambda row: _STATISTICS.get(kind := row.abouts[0]["statistics"], kind),
         "Dropout while adapting": lambda row: _ON.get(row.abouts[0]["options"].get("stochastic")),
         "Short clouds": lambda row: row.abouts[0]["options"]["short_clouds"],
         "Clouds scored": lambda row: (

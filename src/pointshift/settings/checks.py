@@ -53,7 +53,7 @@ def check_names(settings: Settings) -> None:
 def _check_backbones(settings: Settings) -> None:
     for name, entry in settings.backbones.items():
         with settings.at("backbones", name):
-            if name in (POINT_MAE, *OBJECTIVES) or (name in BUILT_IN and entry.module != name):
+            if name in OBJECTIVES or (name in BUILT_IN and entry.module != name):
                 raise PointshiftError("that name is built in. Give yours another.")
             if entry.module == POINT_MAE or entry.training.given().keys() & {"network", "angles"}:
                 raise PointshiftError(

@@ -37,7 +37,7 @@ class OwnMethod(Section):
     options: Options = {}
     needs: Many[str] = ()
     independent: bool = False
-    requires: Literal["logits", "features", "tokens"] = "logits"
+    requires: str = "logits"
     experiments: Many[str] = ("main", "leaderboard")
 
 
@@ -62,7 +62,7 @@ class Choice(Section):
         return dict(self.model_extra or {})
 
 
-class Contestant(Choice):
+class MethodEntry(Choice):
     sweep: Named[Some[Any]] = {}  # its own, beside the experiment's
 
 
@@ -71,7 +71,7 @@ class Experiment(Section):
     paper: str = ""
     view: View = "table"
     datasets: tuple[str, ...] | None = None
-    methods: Many[Contestant] = ()
+    methods: Many[MethodEntry] = ()
     backbones: Distinct[str] = (POINT_MAE,)
     sweep: Named[Some[Any]] = {}
     streams: Some[Options] = ({},)

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import PrivateAttr
+from pydantic import PrivateAttr, model_validator
 
 from pointshift.adapters.catalogue import declare
 from pointshift.adapters.declarations import Method
@@ -49,7 +49,14 @@ class Resources(Section):
     mem_mb: Count = 4000
     runtime: Count = 240  # minutes
     gpu_percent: Percent = 0
-    streams: Count = 1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_streams(cls, value: Any) -> Any:
+        """The params.yaml of version 0.2 has this setting, which changed no result."""
+        return (
+            {k: v for k, v in value.items() if k != "streams"} if isinstance(value, dict) else value
+        )
 
 
 class Settings(Level):
@@ -125,12 +132,21 @@ class Settings(Level):
                 )
         return own
 
-    def backbone(self, name: str) -> OwnBackbone | None:
-        """None for Point-MAE, which `network` describes. Others that are built in need no entry."""
-        require("backbone", name, dict.fromkeys([POINT_MAE, *BUILT_IN, *self.backbones]))
-        return None if name == POINT_MAE else self.backbones.get(name) or OwnBackbone(module=name)
+    def backbone(self, name: str) -> OwnBackbone:
+        """One that is built in needs no entry."""
+        require("backbone", name, dict.fromkeys([*BUILT_IN, *self.backbones]))
+        return self.backbones.get(name) or OwnBackbone(module=name)
 
-    def setup(self, objective: str, seed: int, *more: Level, last: Level | None = None) -> Setup:
+    def setup(
+        self,
+        objective: str,
+        seed: int,
+        *more: Level,
+        last: Level | None = None,
+        backbone: str = POINT_MAE,
+    ) -> Setup:
         """A training's settings. `more` is its dataset, and `last` an experiment's recipe."""
         base = Recipe(objective, seed=seed, precision=self.precision, geometry=self.geometry)
-        return setup_for(base, [self, *more], last or Level())
+        return self.backbone(backbone).setup(
+            backbone, setup_for(base, [self, *more], last or Level())
+        )

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from pointshift.network.config import BUILT_IN, Architecture, Design, Size
+from pointshift.network.config import BUILT_IN, POINT_MAE, Architecture, Design, Size
 from pointshift.settings.kinds import (
     Amount,
     Count,
@@ -71,7 +71,7 @@ class OwnBackbone(Section):
     arguments: Options = {}
     points: Count = Design.points
     weights: str | None = None
-    level: Literal["logits", "features"] = "features"
+    level: Literal["logits", "features", "tokens"] = "features"
     training: Training = Training()
     options: Named[Options] = {}
     experiments: Many[str] = ("main", "leaderboard")
@@ -87,10 +87,12 @@ class OwnBackbone(Section):
             module=module,
         )
 
-    def setup(self, name: str, recipe: Recipe) -> "Setup":
-        """`recipe` is that of Point-MAE's source network, which this one's own entry changes."""
+    def setup(self, name: str, usual: "Setup") -> "Setup":
+        """`usual` is what `network` and `training` say, which is all there is to Point-MAE."""
+        if self.module == POINT_MAE:
+            return usual
         changes = self.training.given("network", "start", "angles")
-        return Setup(self.design(name), replace(recipe, **changes), self.training.start)
+        return Setup(self.design(name), replace(usual.recipe, **changes), self.training.start)
 
 
 class Setup(NamedTuple):

@@ -6,10 +6,10 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import yaml
 
 from pointshift.errors import PointshiftError
+from pointshift.files import decoded
 
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
@@ -46,7 +46,7 @@ def read(path: Path) -> tuple[dict[str, Any], yaml.Node]:
     """A file's settings, and its tree, which knows their lines."""
     if not path.is_file():
         raise PointshiftError(f"{path}: no such file. Work in a folder made by `pointshift init`.")
-    text = text_of(path)
+    text = decoded(path.read_bytes())
     document = parse(text, path)
     if not isinstance(document, dict):
         raise PointshiftError(f"{path}: holds no settings. Start from `pointshift init`'s copy.")
@@ -57,14 +57,9 @@ def read(path: Path) -> tuple[dict[str, Any], yaml.Node]:
 
 def first_alias(path: Path) -> int | None:
     """The line of the first `*alias` in a file."""
-    events = yaml.parse(text_of(path), _Loader)
+    events = yaml.parse(decoded(path.read_bytes()), _Loader)
     marks = (each.start_mark for each in events if isinstance(each, yaml.AliasEvent))
     return next((mark.line + 1 for mark in marks if mark), None)
-
-
-def text_of(path: Path) -> str:
-    encodings = ["utf_8", "utf_16", "cp1252", "latin_1"]
-    return str(charset_normalizer.from_path(path, threshold=1e9, cp_isolation=encodings).best())
 
 
 def merged(*layers: Any) -> Any:

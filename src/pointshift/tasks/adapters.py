@@ -1,6 +1,6 @@
 """The adapter that a call stands for."""
 
-from pointshift.adapters.base import Adapter
+from pointshift.adapters.adapter import Adapter
 from pointshift.adapters.registry import adapter_class
 from pointshift.adapters.training_set import TrainingSet
 from pointshift.datasets.store import CloudSet

@@ -3,14 +3,14 @@
 from pointshift.datasets.store import CloudSet
 from pointshift.errors import PointshiftError
 from pointshift.evaluation.classes import check_classes
-from pointshift.network.checkpoint import load_as, save
+from pointshift.network.weights.checkpoint import load_as, save
 from pointshift.pipeline.orders import Convert
-from pointshift.tasks.workplace import Workplace
+from pointshift.tasks.context import JobContext
 from pointshift.training.feed import Feed
 from pointshift.training.loop import finish
 
 
-def run(order: Convert, place: Workplace) -> None:
+def run(order: Convert, place: JobContext) -> None:
     given, weights = order.architecture, order.weights.path
     model = load_as(weights, given)
     clouds = CloudSet(order.clean.path, "train") if order.clean else None

@@ -6,10 +6,10 @@ from pointshift.corruptions.own import register_corruption
 from pointshift.datasets.corrupted import write_corrupted
 from pointshift.datasets.store import CloudSet
 from pointshift.pipeline.orders import Corrupt
-from pointshift.tasks.workplace import Workplace
+from pointshift.tasks.context import JobContext
 
 
-def run(order: Corrupt, place: Workplace) -> None:
+def run(order: Corrupt, place: JobContext) -> None:
     for name, _ in order.sets if order.module else ():
         register_corruption(name, f"{order.module}:{order.member}")
     workers = int(os.environ.get("OMP_NUM_THREADS", 1))  # Snakemake's grant of threads

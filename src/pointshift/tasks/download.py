@@ -2,8 +2,8 @@
 
 from pointshift.datasets.download import download
 from pointshift.pipeline.orders import Download
-from pointshift.tasks.workplace import Workplace
+from pointshift.tasks.context import JobContext
 
 
-def run(order: Download, place: Workplace) -> None:
+def run(order: Download, place: JobContext) -> None:
     download(order.mirrors, place.target, ask=order.ask)

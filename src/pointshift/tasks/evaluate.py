@@ -1,26 +1,22 @@
 """Run one method over corrupted sets."""
 
-from functools import partial
-
 import numpy as np
 
 from pointshift.datasets.store import CloudSet
 from pointshift.errors import PointshiftError
-from pointshift.evaluation import lanes
 from pointshift.evaluation.classes import check_classes, matched
 from pointshift.evaluation.loop import describe, episodes_of, evaluate
 from pointshift.evaluation.runs import write_run
 from pointshift.evaluation.streams import showcase
 from pointshift.network.backbone import Backbone
-from pointshift.network.checkpoint import load
-from pointshift.network.config import POINT_MAE
 from pointshift.network.snapshots import Snapshots
+from pointshift.network.weights.checkpoint import load
 from pointshift.pipeline.orders import Evaluate
 from pointshift.tasks.adapters import adapter_for
-from pointshift.tasks.workplace import Workplace
+from pointshift.tasks.context import JobContext
 
 
-def run(order: Evaluate, place: Workplace) -> None:
+def run(order: Evaluate, place: JobContext) -> None:
     method, stream = order.method, order.stream
     model = load(order.checkpoint.path, backbone=method.backbone)
     sets = [CloudSet(file.path, name) for file, name in zip(order.clouds, order.sets, strict=True)]
@@ -30,8 +26,8 @@ def run(order: Evaluate, place: Workplace) -> None:
         matches = matched(known, sets[0].classes, order.class_map, sets[0].path)
     for each in sets:
         check_classes(sets[0].classes if matches else known, each.classes, each.path)
-    make = partial(adapter_for, method, model, stream.seed, place.device)
-    adapter, episodes = make(), episodes_of(stream, sets, matches)
+    adapter = adapter_for(method, model, stream.seed, place.device)
+    episodes = episodes_of(stream, sets, matches)
     if name := order.showcase:
         episodes = [
             np.array([[i, showcase(s.labels, s.classes, name)]]) for i, s in enumerate(sets)
@@ -40,17 +36,13 @@ def run(order: Evaluate, place: Workplace) -> None:
         adapter, stream, method.name, order.checkpoint.path, order.split, sets[0], matches
     )
     with Snapshots(place.state_file, place.snapshot_seconds).guard() as snapshots:
-        if adapter.by_cloud and (count := min(place.streams, len(episodes))) > 1:
-            results = lanes.evaluate(make, count, sets, episodes, snapshots, place.name)
-        else:
-            results = evaluate(adapter, sets, episodes, snapshots, place.name)
+        results = evaluate(adapter, sets, episodes, snapshots, place.name)
         write_run(place.target, about, results)
 
 
 def _check_pins(order: Evaluate, model: Backbone, sets: list[CloudSet]) -> None:
     """A pin may name any file, and the report would show it as the one that it stands for."""
-    card, design = model.card, order.method.backbone
-    held, wanted = (getattr(each, "name", POINT_MAE) for each in (model.architecture, design))
+    card, held, wanted = model.card, model.architecture.name, order.method.backbone_name
     if held != wanted:
         raise PointshiftError(
             f"{order.checkpoint.path}: holds a {held}, and stands for a {wanted}. Correct the pin."

@@ -8,10 +8,10 @@ from pointshift.datasets.store import CloudSet
 from pointshift.evaluation.runs import write_run
 from pointshift.evaluation.streams import showcase
 from pointshift.pipeline.orders import Gallery
-from pointshift.tasks.workplace import Workplace
+from pointshift.tasks.context import JobContext
 
 
-def run(order: Gallery, place: Workplace) -> None:
+def run(order: Gallery, place: JobContext) -> None:
     panels, failed = {}, set()
     for file, (corruption, severity) in zip(order.clouds, order.sets, strict=True):
         clouds = CloudSet(file.path, set_name(corruption, severity))

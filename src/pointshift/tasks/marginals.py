@@ -7,16 +7,16 @@ import torch
 from pointshift.datasets.store import CloudSet
 from pointshift.evaluation import marginals
 from pointshift.evaluation.runs import write_run
-from pointshift.network.checkpoint import load
+from pointshift.network.weights.checkpoint import load
 from pointshift.pipeline.orders import Marginals
 from pointshift.progress import track
 from pointshift.seeds import generator_for
-from pointshift.tasks.workplace import Workplace
+from pointshift.tasks.context import JobContext
 
 HELD = {"tokens": 256, "features": 768}  # while the other is swept, as in the supplement
 
 
-def run(order: Marginals, place: Workplace) -> None:
+def run(order: Marginals, place: JobContext) -> None:
     grid = order.grid
     cases = [
         *product(grid, grid),

@@ -7,17 +7,17 @@ from pointshift.datasets.store import CloudSet
 from pointshift.evaluation import timing
 from pointshift.evaluation.loop import device_name
 from pointshift.evaluation.runs import write_run
-from pointshift.network.checkpoint import load
 from pointshift.network.devices import choose_device
+from pointshift.network.weights.checkpoint import load
 from pointshift.pipeline.orders import Measure
 from pointshift.progress import track
 from pointshift.tasks.adapters import adapter_for
-from pointshift.tasks.workplace import Workplace
+from pointshift.tasks.context import JobContext
 
 ROUNDS = 5
 
 
-def run(order: Measure, place: Workplace) -> None:
+def run(order: Measure, place: JobContext) -> None:
     source = CloudSet(order.clouds.path, order.set)
     clouds = [source[i] for i in range(min(len(source), 128))]
     device = choose_device(place.device)

@@ -2,8 +2,8 @@
 
 from pointshift.datasets.prepare import prepare
 from pointshift.pipeline.orders import Prepare
-from pointshift.tasks.workplace import Workplace
+from pointshift.tasks.context import JobContext
 
 
-def run(order: Prepare, place: Workplace) -> None:
+def run(order: Prepare, place: JobContext) -> None:
     prepare(order.source.path if order.source else None, place.target, order.how)

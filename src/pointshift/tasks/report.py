@@ -4,10 +4,10 @@ from pointshift.machine import commit
 from pointshift.pipeline.orders import Report
 from pointshift.report.inventory import take_inventory
 from pointshift.report.page import write_report
-from pointshift.tasks.workplace import Workplace
+from pointshift.tasks.context import JobContext
 
 
-def run(order: Report, place: Workplace) -> None:
+def run(order: Report, place: JobContext) -> None:
     summary = write_report(order.runs, place.target, commit())
     take_inventory(place.target)
     if order.runs.preview:

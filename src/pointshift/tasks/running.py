@@ -7,18 +7,17 @@ from importlib import import_module
 from pathlib import Path
 from socket import gethostname
 
-from pointshift import locks, seals
 from pointshift.errors import PointshiftError
-from pointshift.files import atomic, checksum, link, remove
+from pointshift.files import atomic, checksum, checksums, link, locks, remove
 from pointshift.pipeline import activity, orders
-from pointshift.pipeline.contents import content_hash, stamps
 from pointshift.pipeline.gpus import claim_gpu
 from pointshift.pipeline.jobs import Job
+from pointshift.pipeline.keys.contents import content_hash, stamps
 from pointshift.pipeline.mirror import is_intact
-from pointshift.pipeline.needs import lacks_triton
+from pointshift.pipeline.planning.needs import lacks_triton
 from pointshift.progress import duration, say
 from pointshift.settings.folders import KEPT, LOCKS
-from pointshift.tasks.workplace import Workplace
+from pointshift.tasks.context import JobContext
 
 
 def run_job(job: Job, gpu_percent: int, log: Path | None = None) -> None:
@@ -48,7 +47,7 @@ def _checked(job: Job, gpu_percent: int) -> None:
     for file in job.inputs:
         wanted = [each.lower().partition(":") for each in file.checksums]
         if wanted and not any(checksum(file.path, kind) == digest for kind, _, digest in wanted):
-            raise seals.Damaged(file.path)
+            raise checksums.Damaged(file.path)
     before = {file.path: _times(file.path) for file in job.inputs if file.local}
     _check_untouched(job, before)
     for leftover in job.output.parent.glob(f"{escape(job.output.name)}.*.partial"):
@@ -65,8 +64,8 @@ def _checked(job: Job, gpu_percent: int) -> None:
 
 
 def _work(job: Job, target: Path) -> None:
-    place = Workplace(
-        target, job.output, job.name, job.device, job.state_file, job.snapshot_seconds, job.streams
+    place = JobContext(
+        target, job.output, job.name, job.device, job.state_file, job.snapshot_seconds
     )
     import_module(f"pointshift.tasks.{job.task}").run(job.order, place)
 

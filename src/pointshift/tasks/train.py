@@ -1,14 +1,14 @@
 """Train a checkpoint."""
 
 from pointshift.datasets.store import CloudSet
-from pointshift.network.checkpoint import load_as, save
 from pointshift.network.snapshots import Snapshots
+from pointshift.network.weights.checkpoint import load_as, save
 from pointshift.pipeline.orders import Train
-from pointshift.tasks.workplace import Workplace
+from pointshift.tasks.context import JobContext
 from pointshift.training.loop import train
 
 
-def run(order: Train, place: Workplace) -> None:
+def run(order: Train, place: JobContext) -> None:
     start = load_as(order.start.path, order.architecture) if order.start else None
     with Snapshots(place.state_file, place.snapshot_seconds).guard() as snapshots:
         model = train(

@@ -10,6 +10,7 @@ from pointshift.network.backbone import Backbone
 from pointshift.network.building import build
 from pointshift.network.config import Card, Size
 from pointshift.network.devices import choose_device
+from pointshift.network.optimisers import tensors_of
 from pointshift.network.snapshots import Snapshots, State, prefixed
 from pointshift.progress import Progress
 from pointshift.seeds import generator_for, seed_for
@@ -50,7 +51,7 @@ def train(
     done = torch.zeros((), dtype=torch.int64)
     losses = torch.zeros(recipe.epochs, len(TERMS), device=model.device)
     state: State = {"done": done, "losses": losses} | prefixed("model", model.state_dict())
-    state |= prefixed("optimiser", steps.update.optimiser.state)
+    state |= prefixed("optimiser", tensors_of(steps.update.optimiser))
     for name, tensor in (snapshots.load() or {}).items():
         state[name].copy_(tensor)
 
@@ -66,14 +67,14 @@ def train(
 
     def note() -> str:
         sound()
-        return f"epoch {step // per_epoch + 1}/{recipe.epochs}, loss {values.sum():.3f}"
+        return f"epoch {step // per_epoch + 1}/{recipe.epochs}, loss {values.sum().item():.3f}"
 
-    progress = Progress(f"training {recipe.objective}", recipe.epochs * per_epoch, int(done))
+    progress = Progress(f"training {recipe.objective}", recipe.epochs * per_epoch, int(done), note)
     for step in range(int(done), recipe.epochs * per_epoch):
         values = steps.take(step)
         losses[step // per_epoch] += values / per_epoch
         done += 1
-        progress.advance(note=note)
+        progress.update()
         snapshots.offer(sound)
     losses = sound()["losses"].cpu()
 

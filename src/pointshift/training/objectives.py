@@ -1,21 +1,20 @@
 """The losses. Each takes a batch and labels (B,), and gives its named terms, which are summed."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from pointshift.errors import PointshiftError, require
+from pointshift.errors import require
 from pointshift.geometry.operations import pick
 from pointshift.geometry.patches import Patches
 from pointshift.network.backbone import Backbone
-from pointshift.network.config import Design, Size
-from pointshift.network.model import PointMAE, draw_masks
-from pointshift.network.rotations import kept_turns, turned
-from pointshift.network.smart_pc import SmartPC
+from pointshift.network.backbones.point_mae import PointMAE, draw_masks
+from pointshift.network.backbones.smart_pc import SmartPC
+from pointshift.network.config import Size
+from pointshift.network.rotations import cached_rotations, rotated
 from pointshift.training.recipe import Recipe
 
 Terms = dict[str, Tensor]
@@ -28,14 +27,14 @@ def source(model: Backbone, batch: Any, labels: Tensor, recipe: Recipe) -> Terms
 def joint(model: PointMAE, patches: Patches, labels: Tensor, recipe: Recipe) -> Terms:
     encoded, loss = _masked(model, patches, recipe)
     return {
-        "classification": cross_entropy(model.classifier(model.pool(encoded)), labels),
+        "classification": cross_entropy(model.head(encoded), labels),
         "reconstruction": recipe.reconstruction_weight * loss,
     }
 
 
 def rotation(model: PointMAE, patches: Patches, labels: Tensor, recipe: Recipe) -> Terms:
     which = torch.randint(len(recipe.angles), labels.shape, device=labels.device)
-    copies = turned(patches, kept_turns(tuple(recipe.angles), labels.device)[which])
+    copies = rotated(patches, cached_rotations(tuple(recipe.angles), labels.device)[which])
     return source(model, patches, labels, recipe) | {
         "rotation": cross_entropy(model.rotation_head(model.features(copies)), which)
     }
@@ -76,17 +75,4 @@ OBJECTIVES: dict[str, Callable[..., Terms]] = {
 def architecture_for(recipe: Recipe, size: Size, classes: int) -> Size:
     """`size` with only the heads that the objective trains."""
     require("objective", recipe.objective, OBJECTIVES)
-    objective = OBJECTIVES[recipe.objective]
-    if isinstance(size, Design):
-        if objective is not source:
-            raise PointshiftError(
-                f"the objective {recipe.objective} needs Point-MAE. Give {size.name} `source`."
-            )
-        return replace(size, classes=classes)
-    return replace(
-        size,
-        spheres=objective is skeleton,
-        classes=0 if objective is reconstruction else classes,
-        decoder_depth=size.decoder_depth if objective in (joint, reconstruction, skeleton) else 0,
-        turns=len(recipe.angles) if objective is rotation else 0,
-    )
+    return size.trained_by(recipe.objective, classes, len(recipe.angles))

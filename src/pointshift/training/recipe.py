@@ -23,7 +23,7 @@ class Recipe:
     precision: str = "tf32"
     geometry: str = "auto"
 
-    def rate(self, epoch: float) -> float:
+    def learning_rate(self, epoch: float) -> float:
         """A linear warm-up from 1e-6, and then a cosine down to it.
 
         As in MATE's code, the cosine starts under the warm-up, and moves once an epoch. The

@@ -4,11 +4,10 @@ import torch
 from torch import Tensor
 
 from pointshift.network.backbone import Backbone
-from pointshift.network.config import BUILT_IN, POINT_MAE
 from pointshift.network.devices import arithmetic, seeded
-from pointshift.network.graphs import graphed
+from pointshift.network.fast.graphs import graphed
 from pointshift.network.norms import batch_norms
-from pointshift.network.optimiser import AdamW
+from pointshift.network.optimisers import adamw, descend, tensors_of
 from pointshift.seeds import generator_for, seed_for
 from pointshift.training.feed import DeviceFeed, Feed
 from pointshift.training.objectives import OBJECTIVES
@@ -19,12 +18,16 @@ SETTLED = 10  # steps, after which BatchNorm's momentum stays as it is
 
 
 def take_step(
-    model: Backbone, optimiser: AdamW, points: Tensor, labels: Tensor, recipe: Recipe
+    model: Backbone,
+    optimiser: torch.optim.Optimizer,
+    points: Tensor,
+    labels: Tensor,
+    recipe: Recipe,
 ) -> dict[str, Tensor]:
     with arithmetic(model.device, recipe.precision):
         batch = model.group(points.to(model.device))
         terms = OBJECTIVES[recipe.objective](model, batch, labels.to(model.device), recipe)
-        optimiser.step(torch.stack(list(terms.values())).sum())
+        descend(optimiser, torch.stack(list(terms.values())).sum())
     return {name: term.detach() for name, term in terms.items()}
 
 
@@ -33,19 +36,20 @@ class Update:
 
     def __init__(self, model: Backbone, recipe: Recipe) -> None:
         self.model, self.recipe = model, recipe
-        self.optimiser = AdamW(model.named_parameters(), recipe.lr, recipe.weight_decay)
-        if model.device.type == "cuda":
-            self.optimiser.lr = torch.full((), recipe.lr, device=model.device)
-        moving = [*model.state_dict().values(), *self.optimiser.state.values()]
+        # A captured step reads a changing learning rate from a tensor.
+        lr = (
+            torch.full((), recipe.lr, device=model.device)
+            if model.device.type == "cuda"
+            else recipe.lr
+        )
+        self.optimiser = adamw(model.named_parameters(), lr, recipe.weight_decay)
+        moving = [*model.state_dict().values(), *tensors_of(self.optimiser).values()]
         # A user's network may do in Python what a replay would leave out.
-        ours = getattr(model.architecture, "name", POINT_MAE) in (POINT_MAE, *BUILT_IN)
-        self.fast = graphed(self.plain, moving) if ours else self.plain
+        self.fast = graphed(self.plain, moving) if model.architecture.built_in else self.plain
 
-    def set_rate(self, rate: float) -> None:
-        if isinstance(self.optimiser.lr, Tensor):
-            self.optimiser.lr.fill_(rate)
-        else:
-            self.optimiser.lr = rate
+    def set_learning_rate(self, lr: float) -> None:
+        for group in self.optimiser.param_groups:
+            group["lr"] = group["lr"].fill_(lr) if isinstance(group["lr"], Tensor) else lr
 
     def plain(self, points: Tensor, labels: Tensor) -> Tensor:
         terms = take_step(self.model, self.optimiser, points, labels, self.recipe)
@@ -71,7 +75,7 @@ class Steps:
         part = slice(place * self.batch_size, (place + 1) * self.batch_size)
         for norm in self.norms:  # Or a short training would keep the initial statistics.
             norm.momentum = max(1 / SETTLED, 1 / (step + 1))
-        self.update.set_rate(recipe.rate(step / self.per_epoch))
+        self.update.set_learning_rate(recipe.learning_rate(step / self.per_epoch))
         with seeded(self.device, seed_for("step", recipe.seed, step)):
             if self.resident:
                 points = self.resident.batch(self._rows[part], recipe.augment)

@@ -10,8 +10,8 @@ from torch import Tensor
 from pointshift.datasets.store import CloudSet
 from pointshift.geometry.kernels import thin
 from pointshift.network.backbone import Backbone
+from pointshift.network.backbones.point_mae import draw_masks
 from pointshift.network.devices import seeded
-from pointshift.network.model import draw_masks
 from pointshift.seeds import generator_for, seed_for
 
 

@@ -14,7 +14,7 @@ def farthest_points(points: Tensor, count: int) -> Tensor:
     gaps = torch.full_like(points[..., 0], torch.inf)
     chosen = [torch.zeros_like(gaps[:, :1], dtype=torch.int64)]
     for _ in range(count - 1):
-        last = points.take_along_dim(chosen[-1][..., None], 1)
+        last = points.gather(1, chosen[-1][..., None].expand(-1, -1, 3))
         gaps = torch.minimum(gaps, _squares(last, points)[:, 0])
         chosen.append(gaps.argmax(1, keepdim=True))
     return torch.cat(chosen, 1)

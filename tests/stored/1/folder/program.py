@@ -1,4 +1,7 @@
-"""A user's program: each call that version 0.1's manual names. It prints what they give."""
+"""A user's program: each call that version 0.1's manual names. It prints what they give.
+
+It has the two changes that CHANGELOG.md asks of such a program.
+"""
 
 import json
 import sys
@@ -6,7 +9,7 @@ import sys
 import numpy as np
 
 import pointshift as ps
-from pointshift.datasets.formats.write import write_cloud
+from pointshift.formats.write import write_cloud
 from pointshift.network.norms import norm_parameters
 
 model = ps.load(sys.argv[1], patches=None, heads=None)
@@ -23,7 +26,7 @@ class Scaled(ps.Adapter):
             parameter *= self.options.gain
 
     def classify(self, batch):
-        return self.model(batch) / self.model.size.patches
+        return self.model(batch) / self.model.architecture.patches
 
 
 found = {}

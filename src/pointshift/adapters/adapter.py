@@ -1,0 +1,71 @@
+"""The adapter that users call: the protocol, with the guard, the monitor and saving beside it."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pointshift.adapters.guard import guard
+from pointshift.adapters.health import Health
+from pointshift.adapters.intake import clouds_from
+from pointshift.adapters.monitor import Monitor
+from pointshift.adapters.protocol import BaseAdapter
+from pointshift.adapters.saving import save_adapter
+from pointshift.errors import PointshiftError
+from pointshift.network.devices import arithmetic
+
+
+class Adapter(BaseAdapter):
+    """A classifier that adapts to the clouds that it is given. `BaseAdapter` says what to write."""
+
+    # Whether a call can be undone, which costs a copy of what it changes, and whether its batches
+    # are judged. A benchmark chooses its batches and ends at a failure, so it switches this off.
+    guarded = True
+    _method_name = ""  # by which a saved one is made again
+
+    def __call__(self, points: Any) -> Tensor:
+        """(B, n, 3), or a list of (n, 3) → logits (B, classes), detached, on the CPU.
+
+        A call that fails leaves the adapter as it was.
+        """
+        with torch.inference_mode(False), torch.enable_grad():
+            clouds = clouds_from(points, self._backbone, self.moves_points, self.options.clean)
+            aside = self._monitor.oversized(clouds)
+            kept = [i for i in range(len(clouds)) if i not in aside]
+            stream, size = [clouds[i] for i in kept], self.batch_size
+            with guard(self, self.guarded) as checked:
+                self.records = {}
+                parts = [self._answer(stream[i : i + size]) for i in range(0, len(stream), size)]
+                parts += [self._monitor.unadapted([clouds[i]]).to(self.device) for i in aside]
+                logits = checked(torch.cat(parts).cpu())
+            self._monitor.note(stream, logits[: len(stream)], self.guarded)
+        self._backbone.adapted = True
+        return logits[np.argsort(kept + aside)]
+
+    def reset(self) -> None:
+        super().reset()
+        self._monitor = Monitor(self)
+
+    def health(self) -> Health:
+        """How the last clouds' answers compare with those of the unadapted network."""
+        return self._monitor.health()
+
+    def save(self, path: str | Path) -> None:
+        """Write all that `pointshift.resume` needs to go on from here."""
+        save_adapter(self, self._method_name, path)
+
+    def _answer(self, clouds: list[Tensor]) -> Tensor:
+        with self.seeded(self.seen), arithmetic(self.device, self.options.precision):
+            logits = self.classify(self.prepare([each.to(self.device) for each in clouds]))
+        # Rows too many or too few would be scored against other clouds' labels.
+        shape = tuple(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__
+        count, classes = len(clouds), self._backbone.architecture.classes
+        if len(shape) != 2 or shape != (count, classes or shape[1]):
+            raise PointshiftError(
+                f"{type(self).__name__}: classify gave {shape} for {count} clouds. Return a "
+                f"tensor of logits with the shape ({count}, {classes or 'classes'})."
+            )
+        self.seen += count
+        return self._class_limit(logits.detach().float())

@@ -1,0 +1,111 @@
+"""Opening a saved adapter."""
+
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from pointshift.adapters.adapter import Adapter
+from pointshift.adapters.catalogue import find_method, resolve_options
+from pointshift.adapters.packing import Tree, Unpackable
+from pointshift.adapters.registry import adapter_class
+from pointshift.adapters.saving import FORMAT_VERSION, rebuilt
+from pointshift.adapters.state import is_ours
+from pointshift.errors import PointshiftError, check_version
+from pointshift.network.backbone import copy_of
+from pointshift.network.weights import checkpoint
+from pointshift.network.weights.tensor_files import read_tensors
+
+# Version 1 kept every attribute. These hold the built-in methods' state, and those the protocol's.
+_STATE = (
+    "average",
+    "usual",
+    "supports",
+    "fisher",
+    "first",
+    "memory",
+    "labels",
+    "moments",
+    "entropies",
+)
+_REMADE = ("_backbone", "_class_limit", "_cautions", "_health_watch", "_by_batch")
+
+
+def resume(path: str | Path, *, backbone: Any = None, device: str = "auto") -> Adapter:
+    """The adapter that `adapter.save` wrote, ready for the stream's next cloud.
+
+    A network of your own needs its class or its file as `backbone`, as for `load`. If you adapted
+    a bare module, pass one like it. A method of your own must have been registered.
+    """
+    path = Path(path)
+    if not path.is_file():
+        raise PointshiftError(f"{path}: no such adapter. Check the path.")
+    tensors, header = read_tensors(path)
+    if not header or header.get("format") != checkpoint.ADAPTER:
+        raise PointshiftError(f"{path}: is not a saved adapter. Open a checkpoint with `load`.")
+    check_version(path, header["version"], FORMAT_VERSION)
+    weights = {name: tensors[each] for name, each in header["weights"].items()}
+    if "size" in header:
+        model = checkpoint.assemble(path, weights, header, backbone=backbone)
+    elif isinstance(backbone, nn.Module):
+        checkpoint.check_fit(path, (model := copy_of(backbone)).state_dict(), weights)
+        model.load_state_dict(weights)
+    else:
+        raise PointshiftError(f"{path}: adapts a module of yours. Pass one like it as `backbone`.")
+    try:
+        kind = adapter_class((declared := find_method(header["method"])).module)
+        if header["version"] == 1:
+            header = _from_version_1(header, is_ours(kind))
+        # Options that a later version has added take their defaults.
+        header["options"] = resolve_options(header["method"], declared) | header["options"]
+        return rebuilt(kind, header, tensors, model, device)
+    except PointshiftError as error:
+        raise PointshiftError(f"{path}: {error}") from None
+    except Unpackable as error:
+        raise PointshiftError(
+            f"{path}: {header['method']} no longer makes `{error.args[0]}`. Resume with the code "
+            "that saved it."
+        ) from None
+
+
+def _from_version_1(header: dict[str, Any], built_in: bool) -> dict[str, Any]:
+    objects: dict[int, Any] = {}
+    held = {name: _plain(tree, objects) for name, tree in header["held"].items()}
+    header = header | {name: held[name] for name in ("seen", "batch_size")}
+    header["guarded"] = held.get("guarded", True)
+    header["health"] = held["_health_watch"] | {"notices": held["_cautions"]["_said"]}
+    if not built_in:
+        return header | {"held": {k: v for k, v in header["held"].items() if k not in _REMADE}}
+    state = _flat({name: held[name] for name in _STATE if held.get(name) is not None})
+    state |= held.get("optimiser", {}).get("state", {})
+    return header | {"adapted": _weights(held["model"]), "state": state}
+
+
+def _plain(tree: Tree, objects: dict[int, Any]) -> Any:
+    """As lists and dictionaries, with each tensor's name in the file."""
+    match tree:
+        case ["tensor" | "array" | "ragged", name, *_]:
+            return name
+        case ["graded", inner, _]:
+            return _plain(inner, objects)
+        case ["dict", pairs]:
+            return {str(key): _plain(value, objects) for key, value in pairs}
+        case ["object", _, number, inside]:
+            return objects.setdefault(number, _plain(inside, objects))
+        case [_, list() as items, *_]:
+            return [_plain(each, objects) for each in items]
+    return tree
+
+
+def _flat(value: Any, path: str = "") -> dict[str, str]:
+    if not isinstance(value, dict | list):
+        return {path[1:]: value}
+    pairs = value.items() if isinstance(value, dict) else enumerate(value)
+    return {k: v for name, each in pairs for k, v in _flat(each, f"{path}.{name}").items()}
+
+
+def _weights(module: dict[str, Any]) -> dict[str, str]:
+    found = module.get("_parameters", {}) | module.get("_buffers", {})
+    for name, layer in module.get("_modules", {}).items():
+        found |= {f"{name}.{key}": each for key, each in _weights(layer or {}).items()}
+    return {name: each for name, each in found.items() if each}

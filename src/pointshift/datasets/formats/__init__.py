@@ -1,1 +1,0 @@
-"""Where version 0.1 kept `pointshift.formats`."""

@@ -1,0 +1,1 @@
+"""What only a user's own stream needs."""

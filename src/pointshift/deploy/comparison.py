@@ -1,0 +1,144 @@
+"""Which method suits one stream, from the labels of some of its clouds."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from pointshift.adapters import health
+from pointshift.adapters.adapter import Adapter
+from pointshift.adapters.declarations import METHODS
+from pointshift.adapters.health import Health
+from pointshift.errors import Notice
+from pointshift.evaluation.feeding import answers
+from pointshift.evaluation.scores import Interval
+from pointshift.network.backbone import Backbone
+from pointshift.network.norms import batch_norms, norm_parameters
+from pointshift.progress import track
+
+UNADAPTED = "source"
+USUAL = (UNADAPTED, "batch-norm", "tent", "t3a", "ln-tta", "restore", "restore-2", "mate-online")
+UNLABELLED = -1
+SLIGHT = 2.0  # points, which are not worth adapting for
+FEWEST = 20  # labels. With fewer, even no disagreement at all says little.
+WARM_UP = 8  # clouds
+WARNED, UNWARNED = 47, 15  # percent that did harm, from benchmarks/choosing.py: docs/choosing.md
+
+
+@dataclass(frozen=True)
+class Outcome:
+    method: str
+    logits: np.ndarray
+    milliseconds: float  # for a cloud
+    health: Health
+    warning: str | None  # the first that a check along the way gave
+
+
+@dataclass(frozen=True)
+class Standing:
+    outcome: Outcome
+    accuracy: float
+    gain: Interval  # over the unadapted network
+
+
+def usual_for(model: Backbone) -> list[str]:
+    """Those of the usual methods that this network can take."""
+    return [
+        name
+        for name, method in ((each, METHODS[each]) for each in USUAL)
+        if method.requires in model.architecture.offers
+        if method.objective in (UNADAPTED, model.card.objective)
+        if name != "batch-norm" or batch_norms(model)
+        if name != "tent" or norm_parameters(model)
+    ]
+
+
+def milliseconds(adapter: Adapter, clouds: Sequence[np.ndarray]) -> float:
+    """A first guess from a few clouds. It also warms the adapter up."""
+    adapter.guarded, few = False, clouds[:WARM_UP]
+    adapter(few[:2])
+    return 1000 * sum(seconds for _, seconds in answers(adapter, few)) / len(few)
+
+
+def tried(method: str, adapter: Adapter, clouds: Sequence[np.ndarray]) -> Outcome:
+    adapter.guarded, parts, taken, warning = False, [], 0.0, None
+    adapter.reset()
+    with warnings.catch_warnings(action="ignore", category=Notice):
+        for logits, seconds in answers(adapter, track(clouds, method, len(clouds))):
+            parts.append(logits)
+            taken += 1000 * seconds / len(clouds)
+            if adapter._monitor.watch.due:
+                warning = warning or Adapter.health(adapter).warning
+    last = Adapter.health(adapter)
+    return Outcome(method, torch.cat(parts).numpy(), taken, last, warning or last.warning)
+
+
+def ranked(outcomes: Sequence[Outcome], labels: np.ndarray) -> list[Standing]:
+    """The best first. In a tie, the one that gives the labels the higher probability leads."""
+    known, truth = labels != UNLABELLED, labels[labels != UNLABELLED]
+    right = {each.method: each.logits[known].argmax(1) == truth for each in outcomes}
+
+    def merit(each: Outcome) -> tuple[float, float]:
+        chances = torch.from_numpy(each.logits[known]).softmax(1).numpy()
+        return right[each.method].mean(), chances[np.arange(len(truth)), truth].mean()
+
+    return [
+        Standing(each, 100 * float(hits.mean()), paired(hits, right[UNADAPTED]))
+        for each in sorted(outcomes, key=merit, reverse=True)
+        for hits in [right[each.method]]
+    ]
+
+
+def paired(ours: np.ndarray, theirs: np.ndarray) -> Interval:
+    """Agresti and Min's 95% interval. Unlike a bootstrap's, it stays honest for a few labels."""
+    won, lost, count = (ours & ~theirs).sum() + 0.5, (theirs & ~ours).sum() + 0.5, len(ours) + 2
+    middle = 100 * (won - lost) / count
+    half = 196 * math.sqrt(won + lost - (won - lost) ** 2 / count) / count
+    value = 100 * float(won - lost) / len(ours)
+    return Interval(value, max(float(middle - half), -100), min(float(middle + half), 100))
+
+
+def pick(standings: Sequence[Standing]) -> str:
+    return standings[0].outcome.method if standings[0].gain.value > 0 else UNADAPTED
+
+
+def signals(outcomes: Sequence[Outcome]) -> str:
+    """All that can be said with no labels."""
+    warned = ", ".join(each.method for each in outcomes if each.warning)
+    found = f"There is a warning for {warned}." if warned else "No method has a warning."
+    if outcomes[0].health.recent < health.FEWEST:
+        return (
+            "With no labels, the methods cannot be ranked, and a warning needs "
+            f"{health.FEWEST} scans. Give more, and label 40."
+        )
+    return (
+        f"With no labels, the methods cannot be ranked. {found} In our trials, {WARNED}% of the "
+        f"methods with a warning did harm, and {UNWARNED}% of those without. Label 40 scans to "
+        "tell."
+    )
+
+
+def verdict(standings: Sequence[Standing], labels: int) -> str:
+    method, gain = pick(standings), standings[0].gain
+    others = [each.gain for each in standings if each.outcome.method != UNADAPTED]
+    lead = f"{gain.value:+.1f} points [{gain.low:+.1f}, {gain.high:+.1f}] over no adaptation"
+    if not others:
+        return "No method was left to compare with leaving the model alone."
+    if labels < FEWEST:
+        return f"Too few labels to tell: there are {labels}. Label {FEWEST} scans, or better 40."
+    if method == UNADAPTED:
+        open_yet = max(each.high for each in others)
+        rest = f" A gain of up to {open_yet:.0f} points could hide in so few." * (open_yet > SLIGHT)
+        return f"Nothing beats leaving the model alone on these {labels} labels.{rest}"
+    if gain.low > 0:
+        return f"Use {method}: {lead}, on {labels} labels."
+    if max(each.high for each in others) <= SLIGHT:
+        return f"Nothing beats leaving the model alone by more than {SLIGHT:.0f} points."
+    needed = math.ceil(labels * ((gain.high - gain.low) / 2 / gain.value) ** 2 / 10 + 0.1) * 10
+    return (
+        f"Too few labels to tell. {method} leads with {lead}; about {max(needed, labels + 10)} "
+        "labels would show a gain of that size."
+    )

@@ -1,0 +1,62 @@
+"""From a scan as a sensor gives it to a cloud as the network met them in training."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from pointshift.adapters.adapter import Adapter
+from pointshift.adapters.intake import MOST_COLUMNS
+from pointshift.datasets.prepare import STORED_POINTS
+from pointshift.errors import notice
+from pointshift.formats import read_cloud
+from pointshift.formats.missing import without_missing, without_strays
+from pointshift.geometry.floor import above_floor
+from pointshift.geometry.frames import to_sphere, to_y_up
+from pointshift.geometry.kernels import thin
+from pointshift.geometry.shapes import as_floats, checked_cloud, in_range
+from pointshift.network.wrapped import as_backbone
+from pointshift.seeds import generator_for
+
+
+def prepare(
+    cloud: Any,
+    model: nn.Module | Adapter,
+    *,
+    up: str | None = None,
+    remove_floor: bool = False,
+    normalise: bool = True,
+    seed: int = 0,
+    name: str = "the cloud",
+) -> np.ndarray:
+    """(n, 3) points in any units, or their file → (m, 3) float32, ready for an adapter of `model`.
+
+    `up` is the axis that points up, such as z or -y. By default it is that of the training files.
+    `name` is what messages call the cloud.
+    """
+    network = as_backbone(model._original if isinstance(model, Adapter) else model)
+    up = up or network.card.up or "y"
+    if isinstance(cloud, str | Path):
+        name, cloud = str(cloud), read_cloud(cloud, seed=seed)
+    points = without_strays(_present(as_floats(cloud, name), name), name)
+    if remove_floor:
+        if (above := above_floor(to_y_up(points, up))) is None:
+            notice(f"{name}: has no floor with {up} for up, and is kept whole. Check `up`.")
+        else:
+            points = points[above]
+    points = checked_cloud(points, name, network.fewest_points)
+    most = max(network.architecture.points, STORED_POINTS * network.resamples) or STORED_POINTS
+    points = thin(points, most, generator_for("thinning", seed))
+    points = to_sphere(points, network.card.radius) if normalise else points
+    return in_range(checked_cloud(to_y_up(points, up), name), name).astype(np.float32)
+
+
+def _present(points: np.ndarray, name: str) -> np.ndarray:
+    """As the file readers: x, y and z come first, and NaN or the origin is a missing return."""
+    if points.ndim != 2 or not 3 <= points.shape[1] <= MOST_COLUMNS:
+        return points
+    points = points[:, :3]
+    return (
+        without_missing(points, None, name).points if np.isfinite(points).all(1).any() else points
+    )

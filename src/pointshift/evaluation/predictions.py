@@ -1,0 +1,54 @@
+"""What a run has found so far, with a row for each cloud in the order of the stream."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pointshift.datasets.store import CloudSet
+from pointshift.errors import PointshiftError
+from pointshift.evaluation.runs import Columns
+from pointshift.network.snapshots import State, prefixed, unprefixed
+
+
+class Predictions:
+    def __init__(self, sets: Sequence[CloudSet], episodes: Sequence[np.ndarray]) -> None:
+        self.sets, self.rows = sets, np.concatenate(episodes)
+        self.columns: dict[str, Tensor] = {}
+
+    def clouds(self, start: int, stop: int) -> Iterator[np.ndarray]:
+        return (self.sets[number][index] for number, index in self.rows[start:stop])
+
+    def write(
+        self, start: int, logits: Tensor, records: dict[str, list[Tensor]], seconds: float
+    ) -> None:
+        count = len(logits)
+        values = {"logits": logits, "seconds": torch.full((count,), seconds / count)}
+        values |= {name: torch.stack(each).cpu() for name, each in records.items()}
+        for name, value in values.items():
+            if len(value) != count:
+                raise PointshiftError(
+                    f"{self.sets[self.rows[start, 0]].path}: has clouds that were not adapted to, "
+                    f"and so have no {name}. Scale them as in training, or leave out `record`."
+                )
+            if name not in self.columns:
+                self.columns[name] = value.new_zeros(len(self.rows), *value.shape[1:])
+            self.columns[name][start : start + count] = value
+
+    def state(self, done: int) -> State:
+        return prefixed("column", self.columns) | {"done": torch.tensor(done)}
+
+    def take_up(self, saved: State) -> int:
+        """Returns the count of rows that are done."""
+        self.columns = unprefixed("column", saved)
+        return int(saved.get("done", 0))
+
+    def by_set(self) -> dict[str, Columns]:
+        result = {}
+        for number, each in enumerate(self.sets):
+            if (mine := self.rows[:, 0] == number).any():
+                index = self.rows[mine, 1]
+                result[each.name] = {name: c.numpy()[mine] for name, c in self.columns.items()}
+                result[each.name] |= {"index": index, "labels": each.labels[index]}
+        return result

@@ -1,0 +1,1 @@
+"""Exact shortcuts, which are taken only where nobody could tell."""

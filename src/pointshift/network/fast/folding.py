@@ -1,0 +1,49 @@
+"""A linear layer and the BatchNorm after it, as one linear layer.
+
+The batch statistics of the layer's output follow from the covariance of its narrower input, so
+the wide output need never be held whole.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from pointshift.network.fast.conditions import untouched
+from pointshift.network.norms import BatchNorm
+
+CACHED_FLOATS = 2**20  # On the CPU the widest activation goes in pieces that stay in cache.
+
+
+def can_fold(linears: Iterable[nn.Module], norms: Sequence[nn.Module]) -> bool:
+    """A cumulative average needs torch's own code."""
+    kinds = untouched(linears, nn.Linear) and untouched(norms, BatchNorm)
+    return kinds and all(each.momentum is not None and each.affine for each in norms)
+
+
+def _moments(x: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+    """Mean and variance (C,) of x·weightᵀ + bias, for x (P, k, d) and bias (C,) or (P, C)."""
+    with torch.autocast("cuda", enabled=False):
+        x = x.to(weight.dtype)
+        # A variance has no gradient along its mean. Both forms spare a pass over all of x.
+        middle = x.sum(1) / x.shape[1]
+        spread = (x - middle.detach()[:, None]).flatten(0, 1)
+        within = ((weight @ (spread.T @ spread)) * weight).sum(1) / len(spread)
+        between, mean = torch.var_mean(middle @ weight.T + bias, 0, correction=0)
+        return mean, within.clamp(min=0) + between
+
+
+def folded(
+    norm: BatchNorm, x: Tensor, weight: Tensor, bias: Tensor, copies: int
+) -> tuple[Tensor, Tensor]:
+    """The weight and bias of `norm` ∘ linear on `x`."""
+    scale, shift = norm.scale_and_shift(
+        lambda: _moments(x, weight, bias), x.shape[:2].numel() * copies
+    )
+    return weight * scale[:, None], bias * scale + shift
+
+
+def in_pieces(step: Callable[..., Tensor], width: int, *inputs: Tensor) -> Tensor:
+    x = inputs[0]
+    size = max(1, CACHED_FLOATS // (x.shape[1] * width)) if x.is_cpu else len(x)
+    return torch.cat(list(map(step, *(each.split(size) for each in inputs))))

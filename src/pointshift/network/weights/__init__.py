@@ -1,0 +1,1 @@
+"""Reading and writing weights: our files, and other people's."""

@@ -1,0 +1,211 @@
+"""The jobs that belong to one dataset: its clean set, corrupted sets and checkpoints."""
+
+import functools
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pointshift.corruptions.names import CLEAN, PAIRS, SCANS, set_name
+from pointshift.corruptions.suites import SUITES
+from pointshift.datasets.damage import Damage, Set
+from pointshift.datasets.preparation import Preparation
+from pointshift.errors import PointshiftError
+from pointshift.formats.catalogue import READERS
+from pointshift.network.config import POINT_MAE
+from pointshift.pipeline import orders
+from pointshift.pipeline.keys.contents import suffixes_in
+from pointshift.pipeline.keys.revisions import keyed_code, reader_modules, reader_subjects, revised
+from pointshift.pipeline.planning.graph import Graph
+from pointshift.report.manifest import DatasetPlan
+from pointshift.report.names import slug
+from pointshift.settings.data import GENERATED
+from pointshift.settings.networks import Level, Setup
+from pointshift.stored import Stored
+
+PRETRAINING = "reconstruction"
+
+
+def in_groups(corruptions: Sequence[str], size: int) -> list[list[str]]:
+    return [list(corruptions[start : start + size]) for start in range(0, len(corruptions), size)]
+
+
+def as_sets(corruptions: Sequence[str], severity: int) -> tuple[Set, ...]:
+    return tuple((each, 0 if each == CLEAN else severity) for each in corruptions)
+
+
+def sets_label(sets: Sequence[Set]) -> str:
+    """For a file's name: uniform-5, or uniform-5-and-12-more."""
+    return set_name(*sets[0]) + (f"-and-{len(sets) - 1}-more" if sets[1:] else "")
+
+
+class DatasetJobs:
+    def __init__(self, graph: Graph, name: str, only_trains: bool = False) -> None:
+        self.graph, self.name, self.settings = graph, name, graph.settings
+        self.entry, self.split, self.folder = (
+            self.settings.datasets[name],
+            graph.settings.split,
+            slug(name),
+        )
+        if self.split == "validation" and not (self.entry.validation or only_trains):
+            with self.settings.at("datasets", name, "validation"):
+                raise PointshiftError("it holds out no validation split. Set this to 0.1.")
+        # Published arrays are of the test split.
+        self.arrays = self.entry.corrupted if self.split == "test" else None
+        self.suite = SUITES[self.entry.suite]
+        self.trainer = DatasetJobs(graph, home, True) if (home := self.entry.trained_on) else self
+        self.corrupted = functools.cache(self._corrupted)
+
+    @property
+    def shown(self) -> DatasetPlan:
+        regenerated = self.entry.regenerated and not self.arrays
+        damage = None if self.arrays else self.damage(0)
+        return DatasetPlan(
+            self.name,
+            self.entry.title or self.name,
+            self.split,
+            regenerated,
+            damage,
+            self.entry.suite,
+        )
+
+    @functools.cached_property
+    def clean(self) -> Stored:
+        entry = self.entry
+        how = Preparation(
+            validation=entry.validation,
+            up=entry.up,
+            normalise=entry.normalise,
+            files={str(k): v for k, v in entry.files.items()} if entry.files else None,
+            classes=list(entry.classes) if entry.classes else None,
+            per_class={str(k): v for k, v in entry.per_class.items()} if entry.per_class else None,
+            training_points=entry.training_points,
+        )
+        if entry.trained_on:
+            how = replace(how, splits=("validation", "test"), trains=False)
+        return self._prepare("clean", entry.source, how)
+
+    def damage(self, seed: int) -> Damage:
+        return Damage(self.entry.points, seed, self.entry.surface, self.entry.scan_frame)
+
+    def options(
+        self, method: str, recipe: Level | None = None, backbone: str = POINT_MAE
+    ) -> orders.Options:
+        own = self.settings.backbone(backbone)
+        levels = (self.settings, self.trainer.entry, self.entry, own, recipe or Level())
+        return {k: v for level in levels for k, v in level.options.get(method, {}).items()}
+
+    def checkpoint(
+        self,
+        objective: str,
+        seed: int,
+        recipe: tuple[str, Level] | None = None,
+        statistics: bool = False,
+        backbone: str = POINT_MAE,
+    ) -> Stored:
+        """`statistics` asks for those of the training clouds, which only trainings always have."""
+        if self.trainer is not self:
+            return self.trainer.checkpoint(objective, seed, recipe, statistics, backbone)
+        label, level = recipe or ("", None)
+        own = ("datasets", self.name) if self.entry.network.given() else ()
+        with self.settings.at(*own, "network"):
+            size, training, start = self.setup(objective, seed, level, backbone)
+        entry, usual = self.settings.backbone(backbone), backbone == POINT_MAE
+        network = objective if usual else backbone
+        code = size.trained_by(objective, 0).code
+        name = "/".join(filter(None, ("train", self.name, network, label, str(seed))))
+        methods = {*self.settings.options, *self.entry.options, *entry.options}
+        options = {method: self.options(method, level, backbone) for method in sorted(methods)}
+        order: orders.Order
+        weights = None
+        if entry.weights:
+            with self.settings.at("backbones", backbone, "weights"):
+                weights = self.graph.source(entry.weights)
+        elif self.settings.released_weights and objective in self.entry.released:
+            weights = self._released(objective) if usual and not recipe else None
+        if weights:
+            clean, classes = self._classes(statistics or not self.arrays)
+            order = orders.Convert(weights, size, objective, clean, classes, options)
+            return self.graph.add(name, order, f"{self.folder}/{network}-released", self.name, code)
+        first = None
+        if start == PRETRAINING != objective:
+            first = self.checkpoint(PRETRAINING, seed, recipe, backbone=backbone)
+        elif start and start != PRETRAINING:
+            first = self.graph.source(start)
+        order = orders.Train(self.clean, size, training, first, options)
+        place = "-".join(filter(None, (network, label, f"seed{seed}")))
+        return self.graph.add(name, order, f"{self.folder}/{place}", self.name, code)
+
+    def setup(self, objective: str, seed: int, recipe: Level | None, backbone: str) -> Setup:
+        return self.settings.setup(objective, seed, self.entry, last=recipe, backbone=backbone)
+
+    def gallery(self, corruptions: Sequence[str], severity: int) -> Stored:
+        seed, sets = self.settings.seeds[0], as_sets([CLEAN, *corruptions], severity)
+        clouds = tuple(self.corrupted(*each, seed) for each in sets)
+        scans = (None, None) if self.arrays else (self.clean, self.damage(seed))
+        order = orders.Gallery(clouds, sets, self.entry.showcase, self.split, *scans)
+        name = f"illustrate/{self.name}/gallery"
+        return self.graph.add(name, order, f"{self.folder}/gallery", self.name)
+
+    def _prepare(self, part: str, reference: str, how: Preparation) -> Stored:
+        with self.settings.at("datasets", self.name):
+            source = None if reference == GENERATED else self.graph.source(reference)
+        formats = self._formats(reference, source) if source else ()
+        name, order = f"prepare/{self.name}/{part}", orders.Prepare(source, how)
+        return self.graph.add(name, order, f"{self.folder}/{part}", self.name, formats=formats)
+
+    def _formats(self, reference: str, source: Stored) -> Collection[str]:
+        # Listing an archive can be slow, and matters only once some reader has changed.
+        if not (keyed_code(reader_modules()) or revised(reader_subjects())):
+            return READERS
+        if source.local:
+            return suffixes_in(source.path)
+        formats = self.settings.sources[reference].formats
+        return READERS if formats is None else formats
+
+    def _classes(self, needs_clouds: bool = False) -> tuple[Stored | None, tuple[str, ...]]:
+        """Where the settings name the classes, the training set need not be downloaded for them."""
+        named = self.entry.classes
+        return (None, named) if named and not needs_clouds else (self.clean, ())
+
+    def _corrupted(self, corruption: str, severity: int, seed: int) -> Stored:
+        """The file that holds this set."""
+        order: orders.Order
+        origin: str
+        code: tuple[str, ...] = ()
+        if own := self.settings.corruptions.get(corruption):
+            module, _, member = own.module.partition(":")
+            sets, origin, code = as_sets([corruption], severity), self.split, (module,)
+            order = orders.Corrupt(self.clean, origin, sets, self.damage(seed), member, module)
+        elif self.arrays and corruption in (*self.suite.corruptions, CLEAN):
+            # One job each, since arrays may hold only some corruptions.
+            sets, origin = as_sets([corruption], severity), "given"
+            with self.settings.at("datasets", self.name, "corrupted"):
+                arrays = self.graph.source(self.arrays)
+            order = orders.ImportArrays(arrays, sets, *self._classes())
+        else:
+            # Scans are slow, and `clean` has no severity, so these do not share a job.
+            size = self.settings.corruptions_per_job
+            shared = ([c for c in s.corruptions if c not in SCANS] for s in SUITES.values())
+            groups = (*(group for each in shared for group in in_groups(each, size)), PAIRS)
+            groups += (SCANS,) * self.entry.scans_together
+            group = next((each for each in groups if corruption in each), [corruption])
+            sets, origin = as_sets(group, severity), self.split
+            meshes = self.entry.pairs_source if corruption in PAIRS and origin == "test" else None
+            only_test = Preparation(splits=("test",))
+            clean = self._prepare("pairs", meshes, only_test) if meshes else self.clean
+            order = orders.Corrupt(clean, self.split, sets, self.damage(seed))
+        name = f"corrupt/{self.name}/{self.split}/{set_name(*sets[0])}/{seed}"
+        place = f"{self.folder}/{origin}/{sets_label(sets)}"
+        return self.graph.add(name, order, place, self.name, code)
+
+    def _released(self, objective: str) -> Stored:
+        folder = Path(self.settings.released_weights or "").expanduser()
+        spellings = [folder / name for name in self.entry.released[objective]]
+        for path in spellings:
+            if path.is_file():
+                return self.graph.local(path)
+        with self.settings.at("released_weights"):
+            raise PointshiftError(
+                f"{spellings[0]}: is missing. Download MATE's weights by hand into that folder "
+                "(docs/datasets.md says from where), or unset `released_weights`."
+            )

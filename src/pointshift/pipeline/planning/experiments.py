@@ -1,0 +1,206 @@
+"""The jobs of one experiment on one dataset."""
+
+from dataclasses import replace
+from itertools import product
+
+from pointshift import machine
+from pointshift.corruptions.names import CLEAN, set_name
+from pointshift.corruptions.suites import BUILT_IN
+from pointshift.errors import PointshiftError, require
+from pointshift.evaluation.streams import ACROSS_SETS, Stream
+from pointshift.pipeline import orders
+from pointshift.pipeline.planning.data import DatasetJobs, as_sets, in_groups, sets_label
+from pointshift.pipeline.planning.targets import datasets_of
+from pointshift.pipeline.planning.variants import Variant, Variants
+from pointshift.report.manifest import PartPlan, RowName, RowPlan, label_for, variant_of
+from pointshift.report.names import slug
+from pointshift.settings.experiments import Choice
+from pointshift.stored import Stored
+
+SWEEPS = ("sweep", "speed", "tuning")  # the views that need the unadapted network beside the rows
+
+
+class ExperimentJobs:
+    def __init__(self, name: str, dataset: DatasetJobs) -> None:
+        self.name, self.dataset = name, dataset
+        self.graph, self.settings = dataset.graph, dataset.settings
+        self.entry = self.settings.experiments[name]
+        own = [c for c, each in self.settings.corruptions.items() if name in each.experiments]
+        usual = (*dataset.suite.corruptions, *own * bool(dataset.suite.corruptions), CLEAN)
+        self.corruptions = self.entry.corruptions or usual
+        self.severities = sorted(self.entry.severities or self.settings.severities)
+        with self.settings.at("experiments", name):
+            self._check()
+            self.part = self._plan()
+
+    def _check(self) -> None:
+        entry = self.entry
+        for corruption in self.corruptions:
+            require("corruption", corruption, (*BUILT_IN, *self.settings.corruptions))
+        if len(set(self.corruptions)) < len(self.corruptions):
+            raise PointshiftError("it lists a corruption twice. Remove one.")
+        for view, setting, given in (
+            ("sweep", "sweep", entry.sweep),
+            ("speed", "timing", entry.timing),
+            ("scale", "recipes", entry.recipes),
+            ("length", "recipes", entry.recipes),
+            ("scale", "differences", entry.differences),
+        ):
+            if entry.view == view and not given:
+                raise PointshiftError(f"it has the view {view} but no `{setting}`. Add that.")
+        for label, level in entry.recipes.items():
+            with self.settings.at("experiments", self.name, "recipes", label):
+                for objective in ("source", *level.training) if level.given("options") else ():
+                    self.settings.setup(objective, 0, self.dataset.entry, last=level)
+
+    def _plan(self) -> PartPlan:
+        entry, field = self.entry, Variants(self.name, self.dataset)
+        everyone = field.listed()
+        variants = [self._traced(each) for each in everyone if not each.lacks]
+        left_out = (
+            f"{label_for(each.call.name, variant_of(each.listed))} needs {each.lacks}"
+            for each in everyone
+            if each.lacks
+        )
+        unfit = tuple(dict.fromkeys(left_out))
+        if not variants and entry.view != "marginals":
+            cause = f"none of its methods can run: {unfit[0]}" if unfit else "it has no `methods`"
+            raise PointshiftError(f"{cause}. Add one.")
+        pairs = tuple(
+            (self._named(first, variants), self._named(second, variants))
+            for first, second in entry.differences
+        )
+        return PartPlan(
+            self.name,
+            self.dataset.shown,
+            entry.title,
+            entry.paper,
+            entry.view,
+            entry.compare or self.name,
+            rows=tuple(map(self._row, variants)),
+            baselines=tuple(map(self._row, field.unadapted(variants)))
+            if entry.view in SWEEPS
+            else (),
+            swept=next(iter(entry.sweep), None),
+            streams=tuple(variant_of(dict(each)) for each in entry.streams),
+            differences=pairs,
+            by_class=entry.by_class,
+            unfit=unfit,
+            timing=entry.timing,
+            timings=self._timing(variants) if entry.timing and variants else None,
+            marginals=self._marginals() if entry.view == "marginals" else None,
+        )
+
+    def _traced(self, who: Variant) -> Variant:
+        """A run that records its steps has the same logits, and so can serve both experiments."""
+        if not (other := self.entry.traced_by):
+            return who
+        require("experiment", other, self.settings.experiments)
+        if self.dataset.name in datasets_of(self.settings, other):
+            for call in (each.call for each in Variants(other, self.dataset).listed()):
+                if replace(call, options=call.options | {"record": "nothing"}) == who.call:
+                    return replace(who, call=call)
+        return who
+
+    def _named(self, choice: Choice, variants: list[Variant]) -> RowName:
+        require("method in `differences`", choice.method, {each.call.name for each in variants})
+        name = RowName(self.name, choice.method, choice.options)
+        if not any(name.covers(each.call.name, each.listed) for each in variants):
+            label = label_for(choice.method, variant_of(choice.options))
+            raise PointshiftError(f"`differences` names {label}, which is no row. List it first.")
+        return name
+
+    def _checkpoint(self, who: Variant, seed: int) -> Stored:
+        statistics = "source data" in who.method.needs
+        return self.dataset.checkpoint(
+            who.call.objective, seed, who.recipe, statistics, who.backbone
+        )
+
+    def _row(self, who: Variant) -> RowPlan:
+        checkpoints = {seed: self._checkpoint(who, seed) for seed in self.settings.seeds}
+        return RowPlan(
+            who.call.name,
+            who.listed,
+            who.call.objective,
+            who.recipe[0] if who.recipe else "",
+            who.plain,
+            who.method.needs,
+            {seed: str(each.path) for seed, each in checkpoints.items()},
+            {seed: self._runs(who, seed, each) for seed, each in checkpoints.items()},
+            who.backbone if who.call.backbone else "",
+        )
+
+    def _runs(self, who: Variant, seed: int, checkpoint: Stored) -> tuple[Stored, ...]:
+        settings, entry, dataset, method = self.settings, self.entry, self.dataset, who.call.name
+        limits = [entry.clouds if "clouds" in entry.model_fields_set else settings.clouds]
+        limits.append(entry.subsets.get(method, settings.subsets.get(method)))
+        clouds = min((each for each in limits if each), default=None)
+        stream = Stream(**who.stream, seed=seed, clouds=clouds)
+        showcase = dataset.entry.showcase if entry.showcase else None
+        shards = dataset.entry.shards if who.method.independent and not showcase else 1
+        groups = in_groups(self.corruptions, 1 if shards > 1 else settings.corruptions_per_job)
+        if stream.stream in ACROSS_SETS:
+            groups = [[each for each in self.corruptions if each != CLEAN] or [CLEAN]]
+
+        runs, variant = [], variant_of(who.listed)
+        for severity, group, shard in product(self.severities, groups, range(shards)):
+            if severity != self.severities[-1]:
+                group = [each for each in group if each != CLEAN]
+            if not (sets := as_sets(group, severity)):
+                continue
+            order = orders.Evaluate(
+                checkpoint,
+                tuple(dataset.corrupted(*each, seed) for each in sets),
+                tuple(set_name(*each) for each in sets),
+                who.call,
+                replace(stream, shard=shard, shards=shards),
+                showcase,
+                dataset.split,
+                dict(dataset.entry.class_map) if dataset.entry.trained_on else None,
+            )
+            part = f"shard{shard}" if shards > 1 else ""
+            name = (
+                "evaluate",
+                dataset.name,
+                method,
+                variant,
+                self.name,
+                order.sets[0],
+                str(seed),
+                part,
+            )
+            run = "-".join(
+                filter(None, (slug(variant)[:60] if variant else "", sets_label(sets), part))
+            )
+            place = f"{dataset.folder}/{slug(method)}/{dataset.split}/{run}"
+            runs.append(
+                self.graph.add("/".join(filter(None, name)), order, place, dataset.name, who.code)
+            )
+        return tuple(runs)
+
+    def _timing(self, variants: list[Variant]) -> Stored:
+        """All of them take turns in one job, which has the device to itself."""
+        settings, seed = self.settings, self.settings.seeds[0]
+        sample = as_sets(self.corruptions, self.severities[-1])[0]
+        order = orders.Measure(
+            tuple(self._checkpoint(each, seed) for each in variants),
+            tuple(each.call for each in variants),
+            self.dataset.corrupted(*sample, seed),
+            set_name(*sample),
+            self.entry.timing == "single",
+            settings.timing.seconds,
+            settings.timing.device or machine.device_name(settings.device),
+        )
+        code = tuple(sorted({module for each in variants for module in each.code}))
+        name, place = (
+            f"measure/{self.dataset.name}/{self.name}",
+            f"{self.dataset.folder}/{self.name}",
+        )
+        return self.graph.add(name, order, place, self.dataset.name, code)
+
+    def _marginals(self) -> Stored:
+        dataset = self.dataset
+        checkpoint = dataset.checkpoint("source", self.settings.seeds[0])
+        order = orders.Marginals(checkpoint, dataset.clean, dataset.split, self.entry.grid)
+        name = f"illustrate/{dataset.name}/{self.name}"
+        return self.graph.add(name, order, f"{dataset.folder}/marginals", dataset.name)

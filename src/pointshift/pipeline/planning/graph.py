@@ -1,0 +1,168 @@
+"""The jobs of one plan, each made once, with the user's pins and reruns applied."""
+
+import os
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from pointshift import machine
+from pointshift.corruptions.names import PAIRS, SCANS
+from pointshift.datasets.mirrors import Mirror
+from pointshift.errors import PointshiftError, unknown
+from pointshift.pipeline.jobs import Job, ingredients
+from pointshift.pipeline.keys.contents import content_hash
+from pointshift.pipeline.keys.hashing import key_in, key_of
+from pointshift.pipeline.keys.revisions import keyed_code, reader_modules, reader_subjects, revised
+from pointshift.pipeline.orders import STORES, Convert, Corrupt, Download, Gallery, Order
+from pointshift.settings import folders
+from pointshift.settings.model import Resources, Settings
+from pointshift.stored import Stored
+
+PINNABLE = ("train", "corrupt")
+
+
+class Graph:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.jobs: dict[str, Job] = {}  # by key
+        self.pinned: dict[Stored, list[str]] = {}  # the names of the jobs that each file replaces
+        self.checksums: dict[Stored, str] = {}  # of the data that came from outside
+        self._stages: dict[str, str] = {}  # by the job's name
+        self._local: dict[Path, Stored] = {}
+        # An output is known by its key, so it stays fresh when its dataset is renamed.
+        self._existing = {key_in(path): path for path in outputs_in(folders.STORE)}
+
+    def add(
+        self,
+        name: str,
+        order: Order,
+        place: str,
+        dataset: str = "",
+        code: tuple[str, ...] = (),
+        formats: Collection[str] = (),
+    ) -> Stored:
+        """`place` starts the output's path in its stage's folder.
+
+        The task loads `code` by name, and the readers of the `formats` that its source holds.
+        """
+        self._stages[name] = order.stage
+        if order.stage in PINNABLE and name in self.settings.pins:
+            return self._pin(name)
+        rerun = tuple(n for pattern, n in self.settings.rerun.items() if _matches(name, pattern))
+        entries = (f"pointshift.tasks.{order.task}", *code, *reader_modules(formats))
+        subjects = (*order.subjects, *reader_subjects(formats))
+        counted = keyed_code(entries, order.by_source) | revised(subjects)
+        key = key_of(ingredients(order, counted, rerun))
+        folder, suffix = STORES[order.stage]
+        output = self._existing.get(key, folders.STORE / folder / f"{place}-{key}{suffix}")
+        job = Job(name, order, output, key, counted, entries, subjects, rerun, dataset)
+        if self.settings.keep_trainings and order.stage == "train" and not job.done:
+            for old in (each.key for each in job.earlier() if each.key in self._existing):
+                self.pinned.setdefault(kept := Stored(self._existing[old], old), []).append(name)
+                return kept
+        return Stored(self._keep(job).output, key)
+
+    def source(self, reference: str) -> Stored:
+        """One of `sources`, or else a local path."""
+        sources = self.settings.sources
+        if reference not in sources:
+            path = Path(reference).expanduser()
+            if not path.exists() and reference.isidentifier():
+                hint = unknown("source", reference, sources)
+                raise PointshiftError(f"{reference}: no such file or folder, and an {hint}")
+            return self.local(path)
+        source = sources[reference]
+        if source.path:
+            return self.local(Path(source.path).expanduser())
+        shared = Mirror("", source.checksum, source.bytes)
+        mirrors = tuple(replace(shared, **each.given()) for each in source.mirrors)
+        # Mirrors come and go, and the data stays the same.
+        promised = [each.checksum for each in mirrors or [shared]]
+        checksums = sorted({each for each in promised if each})
+        key = key_of(checksums or source.file)
+        output = folders.cache(self.settings.cache) / key / source.file
+        order = Download(reference, mirrors, source.ask or source.terms or "")
+        self._keep(Job(f"download/{reference}", order, output, key, {}))
+        stored = Stored(output, key, checksums=tuple(checksums) if all(promised) else ())
+        self.checksums[stored] = " or ".join(checksums) or "none is published"
+        return stored
+
+    def local(self, path: Path) -> Stored:
+        if not path.exists():
+            raise PointshiftError(
+                f"{path}: no such file or folder. Correct the path in the settings."
+            )
+        if path not in self._local:
+            stored = self._local[path] = Stored(path, content_hash(path), local=True)
+            self.checksums[stored] = f"sha256:{stored.key}"
+        return self._local[path]
+
+    def stray_references(self) -> Iterator[tuple[str, PointshiftError]]:
+        """The pins and reruns for this preset's datasets that name no job planned so far."""
+        pinnable = [name for name, stage in self._stages.items() if stage in PINNABLE]
+        for setting, patterns, names in (
+            ("pins", self.settings.pins, pinnable),
+            ("rerun", self.settings.rerun, list(self._stages)),
+        ):
+            for pattern in patterns:
+                elsewhere = self.settings.other_datasets & set(pattern.split("/"))
+                exact = setting == "pins"
+                found = pattern in names if exact else any(_matches(n, pattern) for n in names)
+                if not found and not elsewhere:
+                    yield setting, unknown("job", pattern, names, "`pointshift plan --jobs`")
+
+    def _pin(self, name: str) -> Stored:
+        path = Path(self.settings.pins[name]).expanduser()
+        if not path.is_file():
+            with self.settings.at("pins", name):
+                raise PointshiftError(f"{path}: is pinned but missing. Pull it, or unpin it.")
+        # One of the store's keeps its key, so that the runs made from it stay fresh.
+        key = key_in(path) if path.resolve().is_relative_to(folders.STORE.resolve()) else None
+        stored = Stored(path, key) if key else self.local(path)
+        self.pinned.setdefault(stored, []).append(name)
+        return stored
+
+    def _keep(self, job: Job) -> Job:
+        settings, order = self.settings, job.order
+        asked = next((r for s, r in settings.resources.items() if s == order.stage), Resources())
+        on_cpu = settings.device == "cpu" or isinstance(order, Convert)
+        share = 0 if on_cpu else asked.gpu_percent
+        # A cluster's submitting host has no GPU to tell by, so the settings have a say.
+        cuda = share and (settings.wanted_device == "cuda" or machine.gpus())
+        placed = replace(
+            job,
+            follows=tuple(
+                file.key
+                for file in job.inputs
+                if file.key in self.jobs and not file.local and file not in self.pinned
+            ),
+            device=settings.wanted_device,
+            snapshot_seconds=settings.snapshot_seconds,
+            threads=asked.threads,
+            mem_mb=asked.mem_mb,
+            runtime=asked.runtime,
+            gpu_percent=share,
+            needs_triton=bool(share) and settings.needs_gpu and settings.geometry == "auto",
+            environment="cuda" if cuda else "poisson" if _builds_meshes(order) else "cpu",
+        )
+        return self.jobs.setdefault(job.key, placed)
+
+
+def outputs_in(store: Path) -> Iterator[Path]:
+    for folder, _ in STORES.values():
+        for parent, inner, files in os.walk(store / folder):
+            names = sorted([*inner, *files])
+            yield from (Path(parent, name) for name in names if key_in(Path(name)))
+            inner[:] = sorted(name for name in inner if not key_in(Path(name)))
+
+
+def _builds_meshes(order: Order) -> bool:
+    if not isinstance(order, Corrupt | Gallery) or not order.damage:
+        return False
+    scans = any(name in (*SCANS, *PAIRS) for name, _ in order.sets)
+    return scans and order.damage.surface == "poisson"
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return name == pattern or fnmatchcase(name, pattern)

@@ -1,0 +1,177 @@
+"""What jobs need before they start: downloads, disk, compute, terms and tools."""
+
+import shutil
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+from pointshift import machine
+from pointshift.corruptions.names import NO_RAY_CASTER, PAIRS, SCANS
+from pointshift.network.config import Design
+from pointshift.pipeline import orders
+from pointshift.pipeline.jobs import Job
+from pointshift.pipeline.keys.hashing import key_of
+from pointshift.settings import folders
+from pointshift.settings.data import Dataset, Source
+from pointshift.settings.model import Settings
+
+GB = 1e9
+GENERATED_CLASSES = 20
+
+
+def cloud_count(dataset: Dataset, split: str) -> int | None:
+    """The size of a split, where the settings tell it."""
+    sizes = dataset.sizes or {}
+    if dataset.per_class:
+        classes = len(dataset.classes or range(GENERATED_CLASSES))
+        sizes = {name: count * classes for name, count in dataset.per_class.items()}
+    if not sizes.keys() >= {"train", "test"}:
+        return None
+    held = round(sizes["train"] * dataset.validation)
+    return {"train": sizes["train"] - held, "validation": held, "test": sizes["test"]}[split]
+
+
+def workload(settings: Settings, job: Job) -> int | None:
+    """The clouds that a job passes through a network or corrupts. None where that is not known."""
+    match job.order:
+        case orders.Train(recipe=recipe):
+            count = cloud_count(settings.datasets[job.dataset], "train")
+            return count and max(count * recipe.epochs, recipe.min_steps * recipe.batch_size)
+        case orders.Corrupt(sets=sets) | orders.ImportArrays(sets=sets):
+            count = cloud_count(settings.datasets[job.dataset], settings.split)
+            return count and count * len(sets)
+        case orders.Evaluate(sets=names, stream=stream, showcase=showcase):
+            limits = cloud_count(settings.datasets[job.dataset], settings.split), stream.clouds
+            count = 1 if showcase else min((n for n in limits if n), default=None)
+            return count and count * len(names) // stream.shards
+    return 0
+
+
+def gradient_steps(order: orders.Evaluate, clouds: int) -> int:
+    options = order.method.options
+    per_step = options.get("stride", 1) * options.get("batch_size", 1)
+    return clouds * options.get("steps", 1) // per_step if "lr" in options else 0
+
+
+def repeated_work(jobs: Sequence[Job]) -> Counter[str]:
+    """What several of `jobs` would each compute, by its kind."""
+    pieces = Counter[tuple[str, str]]()
+    for job in jobs:
+        match job.order:
+            case orders.Evaluate(method=call, showcase=None) as order:
+                plain = replace(call, options=call.options | {"record": "nothing"})
+                for each in zip(order.clouds, order.sets, strict=True):
+                    piece = key_of([order.checkpoint, plain, order.stream, each, order.class_map])
+                    pieces["runs over one corruption", piece] += 1
+            case orders.Corrupt(sets=sets, damage=damage) as order if damage.surface == "poisson":
+                if any(name in SCANS for name, _ in sets):
+                    pieces["sets of Poisson surfaces", key_of([order.clean, order.split])] += 1
+    return Counter(kind for (kind, _), count in pieces.items() for _ in range(count - 1))
+
+
+def downloads(settings: Settings, jobs: Sequence[Job]) -> dict[str, Source]:
+    names = [job.order.source for job in jobs if isinstance(job.order, orders.Download)]
+    return {name: settings.sources[name] for name in names}
+
+
+def download_bytes(source: Source) -> float:
+    return source.bytes or source.about_gb * GB
+
+
+def disk_bytes(settings: Settings, jobs: Sequence[Job]) -> Counter[Path]:
+    """A rough count of the bytes that `jobs` write, for the cache and for the store."""
+    sizes: Counter[Path] = Counter()
+    for source in downloads(settings, jobs).values():
+        sizes[folders.cache(settings.cache)] += int(download_bytes(source))
+    for job in jobs:
+        # DVC's cache holds a second copy.
+        sizes[folders.STORE] += int(_bytes(settings, job)) * (2 if Path(".dvc").is_dir() else 1)
+    return sizes
+
+
+def _bytes(settings: Settings, job: Job) -> float:
+    clouds = workload(settings, job) or 0
+    match job.order:
+        case orders.Download(source=name):
+            return settings.sources[name].unpacked_gb * GB
+        case orders.Prepare():
+            counts = (cloud_count(settings.datasets[job.dataset], s) for s in ("train", "test"))
+            return sum(each or 0 for each in counts) * 2048 * 12
+        case orders.Corrupt() | orders.ImportArrays():
+            return clouds * settings.datasets[job.dataset].points * 12
+        case orders.Train(architecture=net) | orders.Convert(architecture=net):
+            if isinstance(net, Design):  # Only torch could tell, and few are larger.
+                return 20e6
+            return 4 * 13 * net.width**2 * (net.depth + net.decoder_depth)
+        case orders.Evaluate(method=method):
+            return clouds * 250 * (21 if method.options.get("record") == "steps" else 1)
+    return 0
+
+
+def missing(
+    settings: Settings, jobs: Sequence[Job], on_cluster: bool = False, conda: bool = False
+) -> list[str]:
+    """All that stands in the way of `jobs`, each with its cure. Conda brings its own packages."""
+    problems = []
+    if not on_cluster and any(job.gpu_percent and job.device == "cuda" for job in jobs):
+        if not machine.gpus():
+            problems.append(
+                "A GPU: none was found. Submit to a cluster with `--profile "
+                "workflow/profiles/slurm`, or set `device: cpu` and expect a very long wait."
+            )
+        elif not conda and (fault := machine.gpu_fault()):
+            problems.append(
+                f"A GPU that torch can use: on this one it fails ({fault}). The torch in "
+                "envs/lock.txt needs NVIDIA driver 580 or later. Update the driver, or install a "
+                "torch that is built for yours (see pytorch.org)."
+            )
+    if not conda and (problem := lacks_triton(jobs)):
+        problems.append(problem)
+    for name, source in downloads(settings, jobs).items():
+        if source.terms and name not in settings.accept_terms:
+            problems.append(
+                f"The terms of {name}: read {source.terms}, then add {name} to `accept_terms`."
+            )
+    if not conda and any(job.environment == "poisson" for job in jobs) and not _imports("open3d"):
+        problems.append(
+            "Open3D, for `surface: poisson`: run `make open3d` in a clone, or install the "
+            "`poisson` extra as docs/corruptions.md says, or set the datasets' `surface` to points."
+        )
+    if not conda and any(map(_casts_rays, jobs)) and not find_spec("embreex"):
+        problems.append(f"The scan corruptions: {NO_RAY_CASTER}")
+    by_disk: dict[int, tuple[Path, int]] = {}
+    for path, size in disk_bytes(settings, jobs).items():
+        folder = next(each for each in (path.absolute(), *path.absolute().parents) if each.exists())
+        disk = folder.stat().st_dev
+        by_disk[disk] = folder, size + by_disk.get(disk, (folder, 0))[1]
+    for folder, size in by_disk.values():
+        if size > (free := shutil.disk_usage(folder).free):
+            problems.append(
+                f"Disk: about {size / GB:.1f} GB are needed at {folder}, and {free / GB:.1f} GB "
+                "are free. Make room, or point `cache` at another disk."
+            )
+    return problems
+
+
+def lacks_triton(jobs: Sequence[Job]) -> str | None:
+    if any(job.needs_triton for job in jobs) and (fault := machine.triton_fault()):
+        return (
+            f"What Triton needs: {fault}. Without it, sampling points on a GPU adds about a day to "
+            "`paper`. Install or load it (on Debian, gcc and python3-dev), or accept the wait "
+            "with `geometry: torch`."
+        )
+    return None
+
+
+def _casts_rays(job: Job) -> bool:
+    return isinstance(job.order, orders.Corrupt) and any(
+        n in SCANS + PAIRS for n, _ in job.order.sets
+    )
+
+
+def _imports(module: str) -> bool:
+    # In a process of its own: it may be installed and still lack a system library.
+    return bool(machine.output_of(sys.executable, "-c", f"import {module}; print('yes')"))

@@ -1,0 +1,166 @@
+"""From settings to jobs. Only what is asked for is planned: the whole report, or one file of it."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from pointshift.corruptions.suites import CORRUPTIONS
+from pointshift.errors import PointshiftError, require, unknown
+from pointshift.pipeline import orders
+from pointshift.pipeline.jobs import Job
+from pointshift.pipeline.keys.hashing import stored_in
+from pointshift.pipeline.planning import targets
+from pointshift.pipeline.planning.claims import mention_missing_rows, plan_claims
+from pointshift.pipeline.planning.data import DatasetJobs
+from pointshift.pipeline.planning.experiments import ExperimentJobs
+from pointshift.pipeline.planning.graph import Graph
+from pointshift.report.manifest import Background, ClaimPlan, Manifest
+from pointshift.report.names import CLAIMS, FORMATS, GALLERY, GAPS, RECORDS, file_stem
+from pointshift.settings.model import Settings
+from pointshift.stored import Stored
+
+
+class Plan:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.graph = settings, Graph(settings)
+        self.dataset = functools.cache(lambda name: DatasetJobs(self.graph, name))
+        self._experiment = functools.cache(self._plan_experiment)
+        self._piece = functools.cache(self._plan_piece)
+        self._pieces = targets.pieces(settings)
+
+    @functools.cached_property
+    def report(self) -> Job:
+        """Of every experiment that the settings run."""
+        planned = self._experiments(targets.chosen_experiments(self.settings))
+        datasets = dict.fromkeys(each.dataset.name for each in planned)
+        backgrounds = [self._background(name) for name in datasets]
+        claims = plan_claims(self.settings)
+        mention_missing_rows(self.settings, claims, [each.part for each in planned])
+        job = self._report("all", planned, backgrounds, claims)
+        self._check_references()
+        return job
+
+    @functools.cached_property
+    def preview(self) -> Job:
+        """A report of the first experiment alone, which comes early."""
+        first, *others = targets.chosen_experiments(self.settings)
+        if not others:
+            return self.report
+        claims = plan_claims(self.settings)
+        return self._report("preview", self._experiments([first]), claims=claims, preview=True)
+
+    def report_for(self, file: Path) -> Job:
+        """The smallest report that has `file`, a path under results/."""
+        results = self.settings.results
+        if not file.is_relative_to(results):
+            raise PointshiftError(
+                f"{file}: these settings write to {results}. Ask for a file there, or set "
+                "`preset` or `name` to the folder's."
+            )
+        inner = file.relative_to(results)
+        if inner.as_posix() in RECORDS:
+            return self.report
+        stem = inner.with_suffix("").as_posix()
+        if stem not in self._pieces or inner.suffix[1:] not in FORMATS[inner.parent.name]:
+            known = (f"{p}.{form}" for p in self._pieces for form in FORMATS[p.split("/")[0]])
+            raise unknown("result", inner, [*known, *RECORDS], "docs/workflow.md")
+        return self._piece(self._pieces[stem])
+
+    def needed(self, *goals: Job, only_pending: bool = False) -> list[Job]:
+        """The jobs that `goals` rest on, inputs first. Nothing finished needs its inputs."""
+        found: dict[str, Job] = {}
+
+        def visit(job: Job) -> None:
+            if job.key not in found and not (only_pending and job.done):
+                for key in job.follows:
+                    visit(self.graph.jobs[key])
+                found[job.key] = job
+
+        for goal in goals or (self.report,):
+            visit(goal)
+        return list(found.values())
+
+    def pending(self, *goals: Job) -> list[Job]:
+        return self.needed(*goals, only_pending=True)
+
+    def _plan_experiment(self, name: str, dataset: str) -> ExperimentJobs:
+        with self.settings.at("experiments", name, "datasets"):
+            require("dataset", dataset, self.settings.datasets)
+        return ExperimentJobs(name, self.dataset(dataset))
+
+    def _experiments(self, names: Iterable[str], only: str | None = None) -> list[ExperimentJobs]:
+        return [
+            self._experiment(name, dataset)
+            for name in names
+            for dataset in targets.datasets_of(self.settings, name)
+            if only in (None, dataset)
+        ]
+
+    def _plan_piece(self, piece: targets.Piece) -> Job:
+        subject, dataset, is_experiment = piece
+        if is_experiment:
+            job = self._report(file_stem(subject, dataset), [self._experiment(subject, dataset)])
+        elif subject == GAPS:
+            job = self.report
+        elif subject == CLAIMS:
+            claims = plan_claims(self.settings)
+            used = {row.experiment for claim in claims for row in (*claim.rows, claim.against)}
+            chosen = [name for name in targets.chosen_experiments(self.settings) if name in used]
+            job = self._report(CLAIMS, self._experiments(chosen), claims=claims)
+        else:
+            both = self._background(dataset)
+            one = replace(both, trained=()) if subject == GALLERY else replace(both, gallery=None)
+            job = self._report(file_stem(subject, dataset), [], [one])
+        if any(self.graph.stray_references()):
+            # A pin may be for another part, so only the whole plan can tell that it is misspelt.
+            with suppress(PointshiftError):
+                self._experiments(targets.chosen_experiments(self.settings))
+            self._check_references()
+        return job
+
+    def _background(self, name: str) -> Background:
+        planned = self._experiments(targets.chosen_experiments(self.settings), name)
+        known = (*CORRUPTIONS, *self.settings.corruptions)
+        used = [each for each in known if any(each in e.corruptions for e in planned)]
+        severity = max((each.severities[-1] for each in planned), default=5)
+        trained: dict[str, Stored] = {}
+        for row in (row for each in planned for row in each.part.rows):
+            trained.setdefault(row.network, row.runs[self.settings.seeds[0]][0])
+        dataset = self.dataset(name)
+        own = () if dataset.entry.trained_on else tuple(trained.items())
+        return Background(dataset.shown, dataset.gallery(used, severity), own)
+
+    def _report(
+        self,
+        scope: str,
+        planned: Sequence[ExperimentJobs],
+        backgrounds: Sequence[Background] = (),
+        claims: tuple[ClaimPlan, ...] = (),
+        preview: bool = False,
+    ) -> Job:
+        settings, graph, parts = self.settings, self.graph, tuple(each.part for each in planned)
+        shown = [graph.jobs[file.key] for file in stored_in((parts, backgrounds))]
+        used = {file for job in self.needed(*shown) for file in job.inputs} if shown else set()
+        manifest = Manifest(
+            settings.preset,
+            settings.about,
+            settings.split,
+            settings.seeds,
+            settings.published,
+            parts,
+            tuple(backgrounds),
+            claims,
+            {n: f.path.name for f, names in graph.pinned.items() if f in used for n in names},
+            preview,
+            {f.path.name: text for f, text in graph.checksums.items() if f in used},
+        )
+        name = f"report/{settings.preset}" + ("" if scope == "all" else f"/{scope}")
+        place = f"{settings.results.name}/{scope}"
+        return graph.jobs[graph.add(name, orders.Report(manifest), place).key]
+
+    def _check_references(self) -> None:
+        for setting, error in self.graph.stray_references():
+            with self.settings.at(setting):
+                raise error

@@ -1,0 +1,128 @@
+"""From an experiment's entry to its variants: each method at each of its settings."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from pointshift.adapters.catalogue import OBJECTIVES, find_method, resolve_options
+from pointshift.adapters.declarations import PLAIN, TRAINING_SET, Method
+from pointshift.errors import PointshiftError, require
+from pointshift.network.config import OFFERS, POINT_MAE, Architecture, Size
+from pointshift.pipeline.keys.code import CLEANING
+from pointshift.pipeline.orders import Call, Options
+from pointshift.pipeline.planning.data import DatasetJobs
+from pointshift.settings.experiments import NETWORK_KEYS, STREAM_KEYS, MethodEntry
+from pointshift.settings.networks import Level
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One method with one choice of options, stream and network."""
+
+    call: Call
+    method: Method
+    listed: Options  # what the experiment lists for it, which is its variant
+    stream: Options
+    recipe: tuple[str, Level] | None  # None for the preset's own network
+    backbone: str
+
+    @property
+    def size(self) -> Size:
+        return self.call.backbone or Architecture()
+
+    @property
+    def code(self) -> tuple[str, ...]:
+        network = self.size.trained_by(self.call.objective, 0).code
+        return (self.call.module, *[CLEANING] * self.call.options["clean"], *network)
+
+    @property
+    def plain(self) -> bool:
+        return self.method.module == PLAIN and not self.call.options["clean"]
+
+    @property
+    def lacks(self) -> str | None:
+        """What its network would need, if the two do not fit."""
+        objective, requires = self.call.objective, self.method.requires
+        wanted = objective if self.method.objective == "source" else self.method.objective
+        with suppress(PointshiftError):  # It cannot be trained so.
+            if requires not in self.size.trained_by(objective, 0).offers:
+                return OFFERS[requires]
+            if wanted == objective:
+                return None
+        return f"Point-MAE trained with the objective {wanted}"
+
+
+class Variants:
+    def __init__(self, experiment: str, dataset: DatasetJobs) -> None:
+        self.experiment, self.dataset, self.settings = experiment, dataset, dataset.settings
+        self.entry, self.own = self.settings.experiments[experiment], self.settings.own_methods()
+
+    def listed(self) -> list[Variant]:
+        """All of them, those that do not fit their network too."""
+        entry, chosen = self.entry, list(self.entry.methods)
+        for name, own in self.settings.methods.items():
+            if self.experiment in own.experiments and all(c.method != name for c in chosen):
+                chosen.append(MethodEntry(method=name))
+        joining = (
+            n for n, b in self.settings.backbones.items() if self.experiment in b.experiments
+        )
+        backbones = list(dict.fromkeys([*entry.backbones, *joining]))
+        found = []
+        for backbone, recipe, choice in product(backbones, entry.recipes or [""], chosen):
+            if "backbone" in choice.options and backbone != backbones[0]:
+                continue  # It has chosen its own.
+            sweep = dict(entry.sweep) | dict(choice.sweep)
+            for values, stream in product(product(*sweep.values()), entry.streams):
+                given = (
+                    {"backbone": backbone} | choice.options | dict(zip(sweep, values, strict=True))
+                )
+                found.append(self._one(choice.method, given, dict(stream), recipe))
+        accepted = {option for each in found for option in each.call.options}
+        for layer in (entry.protocol, *entry.streams) if found else ():
+            for key in layer.keys() - STREAM_KEYS:
+                require("option", key, sorted(accepted))
+        return found
+
+    def unadapted(self, variants: list[Variant]) -> list[Variant]:
+        """The networks that `variants` start from, as they were trained."""
+        starts = dict.fromkeys(
+            (each.call.objective, each.backbone, each.listed.get("recipe", "")) for each in variants
+        )
+        return [self._one(plain, {"backbone": b}, {}, recipe) for plain, b, recipe in starts]
+
+    def _one(self, name: str, given: Options, stream: Options, recipe: str) -> Variant:
+        settings, entry, method = self.settings, self.entry, find_method(name, self.own)
+        takes = (*resolve_options(name, method), *STREAM_KEYS)
+        # A user's method may have an option of one of these names.
+        network = {key: given[key] for key in NETWORK_KEYS if key in given and key not in takes}
+        backbone = network.get("backbone", POINT_MAE)
+        objective = network.get("checkpoint", method.objective)
+        require("checkpoint", objective, OBJECTIVES)
+        own, level = settings.backbone(backbone), entry.recipes.get(recipe, Level())
+        given = {k: each for k, each in given.items() if (k, each) != ("backbone", POINT_MAE)}
+        # The protocol and the streams speak to every method, and each takes what it knows.
+        protocol = {key: each for key, each in entry.protocol.items() if key in takes}
+        listed = given | {k: each for k, each in stream.items() if k in takes}
+        said: dict[str, Any] = {"precision": settings.precision, "geometry": settings.geometry}
+        said |= self.dataset.options(name, level, backbone) | protocol
+        said |= dict(entry.options.get(name, {}))
+        said |= {key: each for key, each in listed.items() if key not in network}
+        if "seed" in said or "device" in said:
+            raise PointshiftError("`seeds` and `device` are top-level settings. Move it there.")
+        order = {key: said.pop(key) for key in STREAM_KEYS if key in said}
+        options = resolve_options(name, method, said)
+        del options["seed"], options["device"]
+        if options["classes"] == [] and "classes" not in method.options:
+            del options["classes"]  # Runs from before that option keep their keys.
+        module, _, kind = method.module.partition(":")
+        design = None if backbone == POINT_MAE else own.design(backbone)
+        studied = self.dataset.trainer.clean if TRAINING_SET in method.needs else None
+        return Variant(
+            Call(name, options, objective, kind, module, design, studied),
+            method,
+            listed | ({"recipe": recipe} if recipe else {}),
+            order,
+            (recipe, level) if level.network.given() or level.training else None,
+            backbone,
+        )

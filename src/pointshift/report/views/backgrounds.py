@@ -1,0 +1,52 @@
+"""What the experiments rest on: the corrupted data, and the trainings."""
+
+from pointshift.evaluation.runs import read_run
+from pointshift.network.config import Card
+from pointshift.report.figures import PAGE_WIDTH, Figure, contact_sheet, panels
+from pointshift.report.manifest import Background, DatasetPlan
+from pointshift.report.names import GALLERY, TRAINING, file_stem
+from pointshift.report.rows import scored
+from pointshift.stored import Stored
+
+
+def figures(background: Background) -> list[Figure]:
+    dataset = background.dataset
+    cards = {name: Card(**scored(run.path)[0]["card"]) for name, run in background.trained}
+    trained = {name: card for name, card in cards.items() if card.history}
+    shown = [_gallery(dataset, background.gallery)] if background.gallery else []
+    return shown + ([_training(dataset, trained)] if trained else [])
+
+
+def _gallery(dataset: DatasetPlan, file: Stored) -> Figure:
+    about, clouds = read_run(file.path)
+    canvas = contact_sheet({name: clouds[name]["points"] for name in about["order"]})
+    caption = f"{dataset.heading}: one {about['class']} under each corruption."
+    if dataset.damage and any("," in name for name in about["order"]):
+        caption += (
+            f" Scans are of surface: {dataset.damage.surface} with scan_frame: "
+            f"{dataset.damage.scan_frame}; the last panels show the other frame."
+        )
+    if failed := about.get("failed_surfaces"):
+        caption += f" {failed} shapes gave no Poisson surface, and were scanned from their points."
+    return Figure(file_stem(GALLERY, dataset.name), caption, canvas)
+
+
+def _training(dataset: DatasetPlan, cards: dict[str, Card]) -> Figure:
+    across = min(len(cards), 3)
+    rows = -(-len(cards) // across)
+    canvas, grid = panels(rows, across, height=2.1 * rows, width=min(PAGE_WIDTH, 3.2 * across))
+    for axes in grid.flat[len(cards) :]:
+        axes.set_axis_off()
+    for axes, (name, card) in zip(grid.flat, cards.items(), strict=False):
+        for term in card.history[0]:
+            losses = [epoch[term] for epoch in card.history]
+            axes.plot(range(1, len(losses) + 1), losses, label=term, marker=".", markersize=2)
+        held = card.training.get("validation_accuracy")
+        title = name + (f"\n{held:.1f}% on validation" if held else "")
+        axes.set(xlabel="epoch", ylim=(0, None), title=title)
+        axes.locator_params(axis="x", integer=True)
+        axes.legend()
+    for axes in grid[:, 0]:
+        axes.set_ylabel("loss")
+    caption = f"{dataset.title}, training split: each term of the loss, for the first seed."
+    return Figure(file_stem(TRAINING, dataset.name), caption, canvas)
