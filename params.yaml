@@ -253,7 +253,7 @@ experiments:
       - {method: sar, sweep: {lr: [2.5e-4, 1.0e-2], reset_below: [0, 0.2]}}
       - {method: eata, sweep: {lr: [2.5e-4, 1.0e-2], redundancy: [0.05, 0.4]}}
       - {method: memo, sweep: {lr: [1.0e-6, 1.0e-4], steps: [1, 2]}}
-      - {method: lame, sweep: {affinity: [rbf, knn], neighbours: [1, 5]}}
+      - {method: lame, sweep: {affinity: [rbf, knn], normalise: [true, false]}}
       - {method: bftt3d, sweep: {components: [50, 200], sharpness: [20, 205]}}
       - {method: smart-pc, sweep: {steps: [0, 1], momentum: [0.01, 0.1]}}
     protocol: {short_clouds: keep, batch_size: 32}
@@ -388,7 +388,7 @@ presets:
       stride: {sweep: {stride: [1, 2, 5, 10, 25, 50, 100, 250]}}
       baselines:   # The best of `tuning` on validation, where that is not the default.
         options: {pseudo-label: {steps: 1}, shot: {steps: 1}, sar: {reset_below: 0}, memo: {steps: 2},
-                  lame: {neighbours: 1}, smart-pc: {momentum: 0.01}}
+                  smart-pc: {momentum: 0.01}}
 
   wide:
     extends: small
@@ -489,7 +489,7 @@ presets:
       source: {epochs: 100, warmup_epochs: 3}
       joint: {epochs: 300, warmup_epochs: 10}
     options:
-      mate-online: {views: 8}
+      mate-online: {views: 8, lr: 2.5e-4}   # The best of `length-rate` at 300 epochs.
       mate-standard: {views: 8}
     clouds: 512
     subsets: {mate-standard: 16, dua: 128}

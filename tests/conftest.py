@@ -1,4 +1,6 @@
+import importlib.util
 import os
+import shutil
 import sys
 import warnings
 from pathlib import Path
@@ -35,6 +37,30 @@ def shared():
     if not folder.is_dir():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{folder} is absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def nets(shared):
+    """A trained PointNet for twelve kinds of box, in the forms that users bring."""
+    spec = importlib.util.spec_from_file_location("nets", shared / "cases-2/nets.py")
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module
+
+
+@pytest.fixture(scope="session")
+def made(shared, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("boxes")
+    run(sys.executable, "-B", shared / "cases-2/make.py", cwd=folder)
+    shutil.copyfile(shared / "cases-2/boxes.pth", folder / "boxes.pth")
+    return folder
+
+
+@pytest.fixture
+def boxes(made, cli):
+    """The working folder has that network's weights, datasets and sheets. Returns the command."""
+    for each in made.iterdir():
+        Path(each.name).symlink_to(each)
+    return cli
 
 
 @pytest.fixture(scope="session")

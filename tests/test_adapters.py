@@ -190,7 +190,7 @@ def test_a_method_from_an_entry_point(model, clouds, tmp_path, monkeypatch):
     [
         ("mate-onlin", {}, "Did you mean 'mate-online'"),
         ("mate-online", {"view": 8}, "Did you mean 'views'"),
-        ("mate-online", {"views": 0}, "must be 1 or more"),
+        ("mate-online", {"views": 0}, "must be from 1 to 4096"),
         ("mate-online", {"lr": "fast"}, "must be a number"),
         ("ln-tta", {"gain": "simpel"}, "Did you mean 'simple'"),
         ("source", {"device": "gpu"}, "unknown device"),

@@ -157,9 +157,10 @@ def test_a_short_cloud_gets_the_same_answer_beside_longer_ones(clouds, name):
 
 def test_a_network_whose_answers_the_repeats_change_gets_a_word(clouds, recwarn):
     short = torch.cat([clouds[0, :100] - 1, clouds[0, :100] + 1])
-    ps.adapt(Own())([short, clouds[1]]), ps.adapt(Averaging())(clouds)
+    ps.adapt(Own())([short, clouds[1]]), ps.adapt(Averaging())([short, clouds[1]])
     assert not recwarn
-    adapter = ps.adapt(Averaging())
+    adapter = ps.adapt(Averaging(), "batch-norm")  # Its statistics need the clouds together.
+    adapter.guarded = False
     adapter([short, clouds[1]]), adapter([short, clouds[1]])
     [said] = recwarn
     assert "changes this network's answers" in str(said.message)
@@ -201,7 +202,7 @@ def test_further_columns_reach_the_network(clouds):
     assert_close(ps.adapt(network)(wide), network(wide).detach())
     with pytest.raises(ps.PointshiftError, match="has 6 columns, and this method moves"):
         ps.adapt(network, "restore")(wide)
-    with pytest.raises(ps.PointshiftError, match=r"takes neither clouds \(12, 256, 3\)"):
+    with pytest.raises(ps.PointshiftError, match=r"takes neither clouds \(B, 256, 3\)"):
         ps.adapt(network)(clouds)
 
 

@@ -72,7 +72,9 @@ def test_against_the_authors(vectors, pointnet, array, method, options):
 
 @pytest.mark.parametrize("affinity", ["rbf", "knn", "linear"])
 def test_lame(vectors, pointnet, affinity):
-    [found] = follow(adapt(pointnet, "lame", affinity=affinity), vectors["batches"][:1])
+    [found] = follow(
+        adapt(pointnet, "lame", affinity=affinity, normalise=False), vectors["batches"][:1]
+    )
     np.testing.assert_allclose(np.exp(found), np.squeeze(vectors[f"lame_{affinity}"]), atol=1e-6)
 
 

@@ -72,6 +72,21 @@ def test_stored_files(tmp_path, name, read):
     assert named > 200
 
 
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        ("checkpoint.safetensors", ps.load),
+        ("run.h5", read_run),
+        ("record.json", checksums.read_json),
+    ],
+)
+def test_a_damaged_mark_does_not_pass_for_none(tmp_path, name, read):
+    data = (STORED / name).read_bytes().replace(b"pointshift-sha256", b"pointshift-sha257")
+    (tmp_path / name).write_bytes(data)
+    with pytest.raises(ps.PointshiftError, match="its checksum does not match"):
+        read(tmp_path / name)
+
+
 def test_a_file_that_is_damaged_after_it_was_read(tmp_path):
     path = shutil.copy(STORED / "checkpoint.safetensors", tmp_path / "a.safetensors")
     ps.load(path)

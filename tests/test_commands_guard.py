@@ -52,8 +52,7 @@ def test_the_up_axis_of_the_training_files_is_remembered(cli, scans):
 def test_an_axis_that_is_only_assumed_is_named(cli, model, checkpoint, scans):
     ps.save(model, "unknown.safetensors")
     assert "Taking y for up, by default" in cli("predict", "unknown.safetensors", scans).err
-    said = cli("evaluate", checkpoint, scans, *ONE_SET).err
-    assert "took z for up" in said and "the training files had y" in said
+    assert "notice" not in cli("evaluate", checkpoint, scans, *ONE_SET).err  # Its labels agree.
 
 
 @pytest.mark.parametrize("junk", [np.zeros((200, 3)), [[-9999, -9999, -9999]], [[0, 3.4e38, 0]]])
@@ -178,3 +177,38 @@ def test_an_earlier_output_is_replaced(cli, checkpoint, clean):
 def test_the_count_of_points_can_be_given(cli, checkpoint, scans):
     given = "predict", checkpoint, scans, "--up", "z"
     assert cli(*given).out == cli(*given, "--points", 256).out != cli(*given, "--points", 512).out
+
+
+def test_predict_does_not_replace_a_saved_adapter(cli, checkpoint, clean):
+    ps.adapt(ps.load(checkpoint), "tent").save("line.safetensors")
+    asked = "predict", checkpoint, clean, "--save", "line.safetensors"
+    assert "is not replaced" in cli(*asked, status=2).err
+    assert ps.resume("line.safetensors").seen == 0
+
+
+def test_train_starts_where_the_settings_say(cli, checkpoint, clean):
+    asked = "train", clean, "--preset", "smoke", "--epochs", 1, "-C"
+    assert "does not fit" in cli(*asked, f"training.all.start={checkpoint}", status=2).err
+    short = "training.reconstruction={epochs: 1, min_steps: 0}"
+    cli(*asked, short, "training.source={start: reconstruction, lr: 1.0e-12}")
+    first, last = (ps.load(f"model{each}.safetensors") for each in (".reconstruction", ""))
+    np.testing.assert_allclose(first.embed.first.weight.data, last.embed.first.weight.data, 1e-5)
+
+
+def test_links_into_a_cache_that_is_gone_are_named(cli):
+    cli("init", ".")
+    cached, stored = Path("cache/md5/0a").absolute(), Path("store/data/a-0123456789abcdef.h5")
+    stored.parent.mkdir(parents=True)
+    stored.symlink_to(cached)
+    for command in (("plan",), ("init", ".", "--upgrade")):
+        assert "Mount DVC's cache, or run `dvc checkout`" in cli(*command, status=2).err
+    cached.parent.mkdir(parents=True)
+    cached.write_text("a set")
+    cli("plan")
+    cached.unlink()
+    assert stored.read_text() == "a set"
+
+
+def test_our_own_pictures_get_no_notice(cli, checkpoint, scans):
+    cli("corrupt", min(scans.rglob("*.ply")), "-c", "density_inc", "--count", 600, "--picture")
+    assert cli("predict", checkpoint, "corrupted", "--up", "z").err == ""

@@ -62,7 +62,7 @@ def test_own_scans(tmp_path):
     [ranking] = (each for each in printed if each.startswith("method,"))
     assert ranking.splitlines()[1].startswith("restore")
     [loop] = (each for each in printed if "Health(seen=40" in each)
-    assert len(re.findall(r"^([a-z]+)_.* \1$", loop, re.M)) >= 32
+    assert len(re.findall(r"^([a-z]+)_.* \1$", loop, re.M)) > noisy + 10  # It is sorted by class.
     assert ps.resume(folder / "line.safetensors").seen == 40
     assert "main,parts,ln-tta" in (folder / "results/smoke/accuracy.csv").read_text()
 
@@ -189,7 +189,7 @@ def test_the_python(tmp_path, monkeypatch, clouds):
 def test_the_reference_names_every_setting_method_and_option():
     schema = Settings.model_json_schema()
     names = {name for part in (schema, *schema["$defs"].values()) for name in part["properties"]}
-    quoted = re.findall(r"`[^`\n]+`", "".join(page.read_text() for page in PAGES))
+    quoted = re.findall(r"`[^`\n]+`|\n### .+", "".join(page.read_text() for page in PAGES))
     options = {option for method in METHODS.values() for option in method.options}
     assert {*names, *METHODS, *options} - set(re.findall(r"[\w-]+", " ".join(quoted))) == set()
 

@@ -73,8 +73,17 @@ def test_removing_the_floor_wins_the_accuracy_back(checkpoint, shapes):
     assert right(standing) + 10 < right(standing, remove_floor=True) >= right(clouds) - 4
 
 
+@pytest.mark.parametrize("reach", [2, 20])
+def test_a_wide_floor_costs_the_object_no_more(model, shapes, reach):
+    rng, chair = np.random.default_rng(0), shapes[0][25]
+    floor = rng.uniform(-reach, reach, (60_000, 3)) * [1, 0, 1] + rng.normal(0, 0.002, (60_000, 3))
+    scan = np.concatenate([chair - [0, chair[:, 1].min(), 0], floor])
+    kept = ps.prepare(scan, model, remove_floor=True, normalise=False)
+    assert 0.93 * len(chair) < len(kept) <= len(chair) and 0.01 < kept[:, 1].min() < 0.05
+
+
 def test_an_object_with_no_floor_is_kept_whole(model, shapes):
-    for cloud in shapes[0][10::3]:  # Not the airplanes: wings with no floor pass for one.
+    for cloud in shapes[0][::2]:
         with pytest.warns(Notice, match="has no floor"):
             assert len(ps.prepare(cloud, model, remove_floor=True)) == len(ps.prepare(cloud, model))
 
@@ -240,7 +249,7 @@ def test_a_table_of_a_few_labels_as_people_save_it(compare, shapes, save):
     [
         ("0.ply,bowl\n1.ply,chiar", "line 2: unknown class 'chiar'"),
         ("0.ply,bowl\n0,chair", "already has another class"),
-        ("file,class,label\n0.ply,bowl,chair", "Keep only the true classes"),
+        ("file,class,label\n0.ply,bowl,chair", "Name those two `file` and `truth`"),
         ("other.ply,bowl", "labels none of the scans"),
     ],
 )

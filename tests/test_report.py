@@ -56,6 +56,16 @@ def test_the_mean_leaves_out_clean_and_a_subset_gets_its_own_baseline():
     assert "4 of 4 a corruption for source; 2 of 4 a corruption for slow" in " ".join(table.notes)
 
 
+def test_a_gain_is_over_the_unadapted_row_with_the_same_classes():
+    everything, limited = row("source", {"uniform": [0]}), row("source", {"uniform": [0, 1, 2]})
+    tent, limited_tent = (row("tent", {"uniform": [0, 1, 2]}) for _ in range(2))
+    for each in (limited, limited_tent):
+        each.abouts[0]["options"]["classes"] = ["chair"]
+    both = part(everything, limited, tent, limited_tent)
+    assert both.unadapted(tent) is everything and both.unadapted(limited_tent) is limited
+    assert part(everything, limited_tent).unadapted(limited_tent) is None
+
+
 def test_seeds_give_a_deviation():
     assert (
         texts(by_corruption(part(row("source", {"shear": [0, 1]}, seeds=(0, 1)))))[0][1]

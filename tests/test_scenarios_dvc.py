@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 import yaml
-from scenarios import ONE_RUN, SNAKEMAKE, STORED, kill
+from scenarios import ONE_RUN, SNAKEMAKE, STORED, Folder, kill
 from support import ROOT, edit_params, jobs_in
 
 from pointshift.settings import yaml_text
@@ -176,6 +176,7 @@ def test_a_cache_of_symbolic_links_never_holds_the_only_copy(folder):
     folder("dvc", "config", "cache.type", "symlink"), folder.commit()
     clone = folder.clone()
     assert not clone.snakemake()
+    clone = Folder(clone.path.rename(clone.path.with_name("moved")))
     shutil.rmtree(clone.path / ".dvc/cache")
     assert clone.stored().keys() and not any(file.is_symlink() for file in clone.stored())
     assert not clone.snakemake() and clone.accuracy() == folder.accuracy()

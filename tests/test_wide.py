@@ -49,6 +49,7 @@ def folder(tmp_path_factory):
                 "severities": [1, 2, 3, 4, 5],
             },
             "real": {
+                "backbones": ["point-mae", "pointnet-plain", "dgcnn"],
                 "methods": ["source", {"method": "ln-tta"}],
                 "differences": [pair, ["ln-tta", "source"]],
             },
@@ -82,7 +83,7 @@ def test_real_scans_on_each_backbone(folder):
     ]
     assert (results / "figures/real-lidarnet-classes.png").exists()
     latex = (results / "tables/real-lidarnet-backbones.tex").read_text()
-    assert "ln-tta (backbone=dgcnn) needs Point-MAE's patch tokens" in latex
+    assert "ln-tta (backbone=dgcnn) needs a transformer's tokens" in latex
     assert r"\label{tab:real-lidarnet-backbones}" in latex and "seed0" not in latex
 
 

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from pointshift.adapters.adapter import Adapter
     from pointshift.adapters.registry import adapt, register
     from pointshift.adapters.resuming import resume
-    from pointshift.corruptions.apply import corrupt
+    from pointshift.corruptions.anywhere import corrupt
     from pointshift.corruptions.own import register_corruption
     from pointshift.deploy.raw_scans import prepare
     from pointshift.errors import PointshiftError
@@ -38,7 +38,7 @@ _HOMES = {
     "Adapter": "adapters.adapter",
     "PointshiftError": "errors",
     "adapt": "adapters.registry",
-    "corrupt": "corruptions.apply",
+    "corrupt": "corruptions.anywhere",
     "evaluate": "evaluation.direct",
     "load": "network.weights.checkpoint",
     "prepare": "deploy.raw_scans",

@@ -341,6 +341,13 @@ $defs:
         - {type: string}
         - {type: 'null'}
         default: null
+      classes:
+        anyOf:
+        - {type: string}
+        - items: {type: string}
+          type: array
+        - {type: 'null'}
+        default: null
       level:
         default: features
         enum: [logits, features, tokens]

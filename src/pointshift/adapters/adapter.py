@@ -1,5 +1,6 @@
 """The adapter that users call: the protocol, with the guard, the monitor and saving beside it."""
 
+import pickle
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,9 @@ from pointshift.adapters.health import Health
 from pointshift.adapters.intake import clouds_from
 from pointshift.adapters.monitor import Monitor
 from pointshift.adapters.protocol import BaseAdapter
-from pointshift.adapters.saving import save_adapter
+from pointshift.adapters.saving import makings, rebuilt, save_adapter, unpickled
 from pointshift.errors import PointshiftError
-from pointshift.network.devices import arithmetic
+from pointshift.network.devices import TURN, arithmetic
 
 
 class Adapter(BaseAdapter):
@@ -30,7 +31,7 @@ class Adapter(BaseAdapter):
 
         A call that fails leaves the adapter as it was.
         """
-        with torch.inference_mode(False), torch.enable_grad():
+        with TURN, torch.inference_mode(False), torch.enable_grad():
             clouds = clouds_from(points, self._backbone, self.moves_points, self.options.clean)
             aside = self._monitor.oversized(clouds)
             kept = [i for i in range(len(clouds)) if i not in aside]
@@ -41,20 +42,32 @@ class Adapter(BaseAdapter):
                 parts += [self._monitor.unadapted([clouds[i]]).to(self.device) for i in aside]
                 logits = checked(torch.cat(parts).cpu())
             self._monitor.note(stream, logits[: len(stream)], self.guarded)
-        self._backbone.adapted = True
+            self._backbone.adapted = True
         return logits[np.argsort(kept + aside)]
 
     def reset(self) -> None:
-        super().reset()
-        self._monitor = Monitor(self)
+        with TURN:
+            super().reset()
+            self._monitor = Monitor(self)
 
     def health(self) -> Health:
         """How the last clouds' answers compare with those of the unadapted network."""
-        return self._monitor.health()
+        with TURN:
+            return self._monitor.health()
 
     def save(self, path: str | Path) -> None:
         """Write all that `pointshift.resume` needs to go on from here."""
-        save_adapter(self, self._method_name, path)
+        save_adapter(self, path)
+
+    # Copying attribute by attribute would leave the copy's steps pointing at this one's weights.
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Adapter":
+        if memo and TURN._is_owned():  # A method copies a network whose hooks are its own.
+            return self
+        return rebuilt(*makings(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # As bytes, since torch would have a pool's worker share the tensors.
+        return unpickled, (pickle.dumps(makings(self)),)
 
     def _answer(self, clouds: list[Tensor]) -> Tensor:
         with self.seeded(self.seen), arithmetic(self.device, self.options.precision):

@@ -24,7 +24,7 @@ PLAIN = "pointshift.adapters.methods.plain"
 
 LR = Option(1e-3, "The learning rate.", low=0)
 STEPS = Option(1, "Steps on each cloud or batch.", low=0)
-VIEWS = Option(48, "Augmented copies of each cloud.", low=1)
+VIEWS = Option(48, "Augmented copies of each cloud.", low=1, high=4096)
 DECAY = Option(0.05, "Weight decay.", low=0)
 MASK = Option(0.9, "The share of the patches that a view hides.", low=0, below=1)
 STOCHASTIC = Option(False, "Dropout and stochastic depth are on while it adapts.")
@@ -218,14 +218,16 @@ METHODS = {
     ),
     "lame": _ours(
         "lame",
-        "In LAME (Boudiaf et al., CVPR 2022), clouds with like features share their answers.",
+        "In LAME (Boudiaf et al., CVPR 2022), clouds with like features share their answers. As "
+        "published, a cloud's neighbours outweigh its own answer, and a mixed batch collapses.",
         {"batch_size": BATCH_SIZE(64)}
         | {
             "affinity": Option(
                 "rbf", "LAME's affinity between features.", choices=("rbf", "knn", "linear")
             )
         }
-        | {"neighbours": Option(5, "The neighbours of that affinity.", low=1)},
+        | {"neighbours": Option(5, "The neighbours of that affinity.", low=1)}
+        | {"normalise": Option(True, "Each cloud's affinities sum to 1. The authors' do not.")},
         BATCH,
         requires="features",
     ),

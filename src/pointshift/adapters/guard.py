@@ -1,38 +1,49 @@
 """The guard round a call: it checks the result, and undoes a call that fails."""
 
+import random
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from copy import copy, deepcopy
+from copy import copy
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pointshift.adapters.packing import contents_of, fill_in
 from pointshift.adapters.protocol import BaseAdapter
-from pointshift.adapters.state import state_of
+from pointshift.adapters.state import is_ours, state_of
 from pointshift.errors import PointshiftError
 
 
 @contextmanager
 def guard(adapter: BaseAdapter, undoes: bool) -> Iterator[Callable[[Tensor], Tensor]]:
     """Yields the check of the call's logits."""
-    held = _changeable(adapter) if undoes else []
-    saved, nans = [(each, _copied(each)) for each in held], _count_nans(held)
+    held, name = _changeable(adapter) if undoes else [], type(adapter).__name__
+    undoings, nans = list(map(_undoing, held)), _count_nans(held)
 
     def checked(logits: Tensor) -> Tensor:
         if not logits.isfinite().all() or (undoes and _count_nans(_changeable(adapter)) > nans):
+            cure = "Lower `lr`, or centre" if hasattr(adapter.options, "lr") else "Centre"
             raise PointshiftError(
-                f"{type(adapter).__name__}: the loss or the logits became NaN within the first "
-                f"{adapter.seen} clouds. Lower `lr`, or centre and scale the clouds as in training."
+                f"{name}: the loss or the logits became NaN within the first {adapter.seen} "
+                f"clouds. {cure} and scale the clouds as in training."
             )
         return logits
 
     try:
         yield checked
-    except BaseException:
-        for each, before in saved:
-            _put_back(each, before)
+    except BaseException as error:
+        for undo in undoings:
+            undo()
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "CPUAllocator" in str(error):
+            raise PointshiftError(
+                f"{name}: ran out of memory. Lower `batch_size` or `views`, or thin the clouds."
+            ) from error
         raise
 
 
@@ -44,42 +55,61 @@ def _count_nans(held: list[Any]) -> int:
 
 
 def _changeable(adapter: BaseAdapter) -> list[Any]:
-    """All that a call may change in place. Of the model's weights, that is those that learn."""
-    passed = {id(each) for each in adapter.model.parameters() if not each.requires_grad}
+    """All that a call may change in place. A user's method may change whatever it can reach."""
     found: list[Any] = [vars(adapter)]
-    waiting = [adapter.model, *state_of(adapter).values(), *(adapter.state() or {}).values()]
+    model = adapter.model
+    if is_ours(type(adapter)):
+        learning = (each for each in model.parameters() if each.requires_grad)
+        return [*found, *model.modules(), *model.buffers(), *learning, *adapter.state().values()]
+    passed = {id(adapter), id(adapter._original), id(getattr(adapter._backbone, "_tried", None))}
+    waiting = [model, vars(adapter.options), *state_of(adapter).values()]
     while waiting:
         if id(each := waiting.pop()) in passed:
             continue
         passed.add(id(each))
-        if isinstance(each, nn.Module):
-            waiting += [*each.children(), *each.parameters(False), *each.buffers(False)]
-        elif isinstance(each, dict | list | deque | tuple):
+        if isinstance(each, dict | list | deque | tuple | set):
             waiting += each.values() if isinstance(each, dict) else each
-        elif not isinstance(each, Tensor | torch.optim.Optimizer):
-            continue
-        if not isinstance(each, tuple):
+        elif _has_attributes(each):
+            waiting.append(vars(each))
+        if isinstance(each, _CHANGEABLE) and not isinstance(each, np.memmap):
             found.append(each)
     return found
 
 
-def _copied(held: Any) -> Any:
-    if isinstance(held, Tensor):
-        return held.detach().clone()
-    if isinstance(held, torch.optim.Optimizer):
-        return deepcopy(held.state_dict())
-    return held.training if isinstance(held, nn.Module) else copy(held)
+_GENERATORS = np.random.Generator | torch.Generator | random.Random
+_CHANGEABLE = dict | list | deque | set | Tensor | np.ndarray | _GENERATORS
 
 
-def _put_back(held: Any, before: Any) -> None:
+def _has_attributes(value: Any) -> bool:
+    """Python's own objects, such as a logger, lead on to the whole process."""
+    kind = type(value)
+    foreign = not is_ours(kind) and kind.__module__.split(".")[0] not in sys.stdlib_module_names
+    plain = foreign and not isinstance(value, Tensor | type) and hasattr(value, "__dict__")
+    return plain or isinstance(value, nn.Module | SimpleNamespace)
+
+
+def _undoing(held: Any) -> Callable[[], Any]:
     if isinstance(held, Tensor):
-        if not torch.equal(held, before):  # An expanded view cannot be written to.
-            held.detach().copy_(before)
-        held.grad = None
-    elif isinstance(held, torch.optim.Optimizer):
-        held.load_state_dict(before)
-    elif isinstance(held, nn.Module):
-        held.training = before
-    else:
-        held.clear()
-        (held.update if isinstance(held, dict) else held.extend)(before)
+        grad = held.grad.clone() if held.is_leaf and held.grad is not None else None
+        return partial(_put_back, held, held.detach().clone(), grad, held.requires_grad)
+    if isinstance(held, nn.Module):
+        return partial(setattr, held, "training", held.training)
+    if isinstance(held, np.ndarray):
+        return partial(np.copyto, held, held.copy()) if held.flags.writeable else tuple
+    if isinstance(held, _GENERATORS):
+        return partial(fill_in, held, contents_of(held, ""))
+    return partial(_refill, held, copy(held))
+
+
+def _put_back(held: Tensor, before: Tensor, grad: Tensor | None, learns: bool) -> None:
+    if held.shape != before.shape:
+        held.data = before
+    elif not torch.equal(held, before):  # An expanded view cannot be written to.
+        held.detach().copy_(before)
+    if held.is_leaf:
+        held.requires_grad_(learns).grad = grad
+
+
+def _refill(held: Any, before: Any) -> None:
+    held.clear()
+    (held.extend if isinstance(held, list | deque) else held.update)(before)

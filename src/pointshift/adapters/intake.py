@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from pointshift.errors import PointshiftError
+from pointshift.geometry.frames import within_float32
 from pointshift.geometry.shapes import checked_cloud, in_range
 from pointshift.network.backbone import Backbone
 
@@ -20,7 +21,10 @@ def clouds_from(points: Any, backbone: Backbone, moved: bool, cleaned: bool) -> 
             "an adapter takes (B, n, 3) points, or a list of (n, 3) clouds, and at least one "
             "cloud. For a single cloud, pass [cloud]."
         )
-    clouds = [_one(c, f"cloud {i}", backbone, moved or cleaned) for i, c in enumerate(points)]
+    clouds = [
+        within_float32(_one(cloud, f"cloud {i}", backbone, moved or cleaned))
+        for i, cloud in enumerate(points)
+    ]
     if len(widths := {each.shape[1] for each in clouds}) > 1:
         raise PointshiftError(f"the clouds have {sorted(widths)} columns. Give all the same.")
     if cleaned:

@@ -34,6 +34,10 @@ class Limit:
         possible = torch.stack([columns == each for each in self.numbers]).any(0)
         return logits.masked_fill(~possible, RULED_OUT)
 
+    def count(self, logits: Tensor) -> int:
+        """Of the classes that can occur."""
+        return len(self.numbers) or logits.shape[1]
+
     def hook(self, network: Any, inputs: Any, logits: Tensor) -> Tensor:
         """So that a method which learns from the network's answers learns from these."""
         return self(logits)

@@ -27,7 +27,8 @@ class Monitor:
     def oversized(self, clouds: list[Tensor]) -> list[int]:
         """The clouds that would swamp any statistics or step. Other doubts only get a word."""
         adapter, card = self.adapter, self.adapter._backbone.card
-        if len(set(map(len, clouds))) > 1 and self._first("repeats"):
+        shares = adapter.statistics() != SOURCE
+        if shares and len(set(map(len, clouds))) > 1 and self._first("repeats"):
             with adapter.seeded("repeats"), self._unadapted_may_fail():
                 self._of_repeats(clouds)
         reach = adapter._backbone.architecture.points and (card.reach or card.radius)
@@ -71,7 +72,7 @@ class Monitor:
 
     def take_up(self, saved: dict[str, Any], tensors: dict[str, Tensor]) -> None:
         watch, self.said = self.watch, set(saved["notices"])
-        watch.count, watch.answers = saved["count"], saved["answers"]
+        watch.count, watch.answers = saved["count"], list(saved["answers"])
         watch.unadapted, watch.waiting = saved["unadapted"], [tensors[n] for n in saved["waiting"]]
 
     def _of_repeats(self, clouds: list[Tensor]) -> None:

@@ -7,7 +7,9 @@ the new one already, and gets its contents back in place.
 import hashlib
 import random
 from collections import deque
+from dataclasses import is_dataclass
 from pathlib import PurePath
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,10 @@ Tree = Any  # JSON: a plain value, or [kind, …]
 _SEQUENCES = {each.__name__: each for each in (list, tuple, set, frozenset)}
 _FIXED = (torch.device, torch.dtype, np.dtype, PurePath, range, torch.utils.hooks.RemovableHandle)
 _OF_TORCH = ("_parameters", "_buffers", "_modules")
+_DATA = (
+    *(Tensor, np.ndarray, np.generic, int, float, str, type(None), list, tuple, set, dict, deque),
+    *(SimpleNamespace, np.random.Generator, torch.Generator, random.Random),
+)
 _ABSENT = object()
 
 
@@ -59,9 +65,9 @@ class Packer:
             if isinstance(value, kind):
                 return [name, [self.pack(each, path) for each in value]]
         if isinstance(value, _FIXED) or (callable(value) and hasattr(value, "__name__")):
-            return ["code", type(value).__name__]
+            return ["code", type(value).__name__, _identity(value)]
         number, again = self._number(value)
-        inside = None if again else self.pack(_contents(value, path), path)
+        inside = None if again else self.pack(contents_of(value, path), path)
         return ["object", "" if is_ours(type(value)) else type(value).__name__, number, inside]
 
     def store(self, tensor: Tensor) -> str:
@@ -74,7 +80,7 @@ class Packer:
     def _array(self, value: Any, path: str) -> Tree:
         if value.dtype.kind not in "biuf":
             raise Unpackable(path, f"NumPy {value.dtype}")
-        return ["array", self.store(torch.from_numpy(np.array(value)))]
+        return ["array", self.store(torch.from_numpy(np.array(value))), self._number(value)[0]]
 
     def _number(self, value: Any) -> tuple[int, bool]:
         again = id(value) in self._met
@@ -102,8 +108,9 @@ class Unpacker:
                 return self._sequence(
                     deque, items, now if isinstance(now, deque) else deque(maxlen=most), path
                 )
-            case ["array", name]:
-                return self.tensors[name].numpy().copy()[()]
+            case ["array", name, *number]:  # Two attributes may be one array.
+                array = self.tensors[name].numpy().copy()[()]
+                return self._objects.setdefault(number[0], array) if number else array
             case ["dict", pairs]:
                 return self._dict(pairs, now if isinstance(now, dict) else {}, path)
             case [kind, list() as items] if kind in _SEQUENCES:
@@ -114,9 +121,11 @@ class Unpacker:
                 is_ours(type(now)) or type(now).__name__ == kind
             ):
                 self._objects[number] = now
-                _fill(now, self.unpack(inside, _contents(now, path), path))
+                fill_in(now, self.unpack(inside, contents_of(now, path), path))
                 return now
-            case ["code", _] if now is not _ABSENT and now is not None:
+            case ["code", _, *was] if (
+                now is not _ABSENT and now is not None and was in ([], [_identity(now)])
+            ):
                 return now
             case ["object" | "code", kind, *_]:
                 raise Unpackable(path, kind or "part of a network")
@@ -155,7 +164,16 @@ class Unpacker:
         return now._make(found) if hasattr(now, "_make") else kind(found)
 
 
-def _contents(value: Any, path: str) -> dict[str, Any]:
+def _identity(code: Any) -> str:
+    """Code cannot be saved, but a swap of it since `setup` must not pass."""
+    return getattr(code, "__qualname__", str(code) if isinstance(code, torch.dtype | range) else "")
+
+
+def _is_data(value: Any) -> bool:
+    return isinstance(value, _DATA) or (is_dataclass(value) and not is_ours(type(value)))
+
+
+def contents_of(value: Any, path: str) -> dict[str, Any]:
     if isinstance(value, torch.optim.Optimizer):
         return value.state_dict()
     if isinstance(value, np.random.Generator):
@@ -167,15 +185,15 @@ def _contents(value: Any, path: str) -> dict[str, Any]:
     if not hasattr(value, "__dict__"):
         raise Unpackable(path, type(value).__name__)
     if isinstance(value, nn.Module):  # Hooks are code, and sizes and cards come with the network.
-        kept = (Tensor, int, float, list, dict, deque)
-        own = {k: v for k, v in vars(value).items() if isinstance(v, kept) and "hook" not in k}
+        own = {k: v for k, v in vars(value).items() if _is_data(v) and "hook" not in k}
         if is_ours(type(value)):
             own = {k: v for k, v in own.items() if k in _OF_TORCH or not k.startswith("_")}
-        return {k: v for k, v in own.items() if not (isinstance(v, dict) and not v)}
+        own.pop("_non_persistent_buffers_set", None)
+        return {k: v for k, v in own.items() if k not in _OF_TORCH or v}
     return dict(vars(value))
 
 
-def _fill(value: Any, contents: dict[str, Any]) -> None:
+def fill_in(value: Any, contents: dict[str, Any]) -> None:
     if isinstance(value, torch.optim.Optimizer):
         value.load_state_dict(contents)
     elif isinstance(value, np.random.Generator):

@@ -41,6 +41,9 @@ class BaseAdapter:
         self.episodic = options.get("episodic", self.episodic)
         with torch.inference_mode(False):
             self._original = copy_of(model).cpu()
+            # Steps and statistics are lost in the rounding of 16 bits.
+            if any(each.itemsize == 2 for each in self._original.parameters()):
+                self._original.float()
         # It may be another adapter's model.
         unlimit(self._original)
         use_source_statistics(self._original)
@@ -77,21 +80,21 @@ class BaseAdapter:
             self.setup()
         self._by_batch = any(norm.training for norm in batch_norms(self.model))
 
-    def state(self) -> dict[str, Tensor] | None:
+    def state(self) -> dict[str, Tensor]:
         """The tensors, beyond the model's, that carry over from batch to batch.
 
-        A method that lists them all can resume in mid-stream. The names of a built-in method's
-        are part of the format of saved adapters.
+        A built-in method lists them all, under names that are part of the format of saved
+        adapters. A user's need not, since all of its attributes are kept.
         """
-        return None
+        return {}
 
     def load_state(self, saved: dict[str, Tensor]) -> None:
         """Take back what `state` gave. Override it for tensors that `setup` does not make."""
-        for name, tensor in (self.state() or {}).items():
+        for name, tensor in self.state().items():
             tensor.copy_(saved[name])
 
     def statistics(self) -> str:
-        """What BatchNorm normalises with: SOURCE, BATCH or MOVING."""
+        """What BatchNorm normalises with, for captions: SOURCE, BATCH, MOVING or other words."""
         return BATCH if self._by_batch else SOURCE
 
     def rescales(self) -> bool:
@@ -116,5 +119,6 @@ class BaseAdapter:
         self.model = copy_of(self._original).to(self.device)
         self.backbone = self._backbone = as_backbone(self.model)
         self._backbone.geometry, self._backbone.adapted = self.options.geometry, False
+        self._backbone.learn_from(self._original)
         if self._class_limit.numbers:
             self._backbone.register_forward_hook(self._class_limit.hook)

@@ -58,6 +58,7 @@ def resume(path: str | Path, *, backbone: Any = None, device: str = "auto") -> A
             header = _from_version_1(header, is_ours(kind))
         # Options that a later version has added take their defaults.
         header["options"] = resolve_options(header["method"], declared) | header["options"]
+        header["options"].pop("device")
         return rebuilt(kind, header, tensors, model, device)
     except PointshiftError as error:
         raise PointshiftError(f"{path}: {error}") from None
@@ -74,6 +75,8 @@ def _from_version_1(header: dict[str, Any], built_in: bool) -> dict[str, Any]:
     header = header | {name: held[name] for name in ("seen", "batch_size")}
     header["guarded"] = held.get("guarded", True)
     header["health"] = held["_health_watch"] | {"notices": held["_cautions"]["_said"]}
+    if header["method"] == "lame":  # It goes on as it began.
+        header["options"] = header["options"] | {"normalise": False}
     if not built_in:
         return header | {"held": {k: v for k, v in header["held"].items() if k not in _REMADE}}
     state = _flat({name: held[name] for name in _STATE if held.get(name) is not None})

@@ -11,13 +11,13 @@ _PROTOCOL = {
 }
 
 
-def is_ours(kind: type) -> bool:
+def is_ours(kind: Any) -> bool:
     return kind.__module__.startswith("pointshift.")
 
 
 def state_of(adapter: BaseAdapter) -> dict[str, Any]:
     """A built-in method lists it all. A user's need not, so there it is every attribute."""
     if is_ours(type(adapter)):
-        return adapter.state() or {}
+        return adapter.state()
     own = {name: each for name, each in vars(adapter).items() if name not in _PROTOCOL}
     return {n: each for n, each in own.items() if n != "backbone" or each is not adapter._backbone}

@@ -40,6 +40,7 @@ def compare(
     device: o.Device = "auto",
     training_set: o.TrainingSource = None,
     backbone: o.BackboneName = None,
+    classes: o.Classes = None,
     patches: o.Patches = None,
     heads: o.Heads = None,
     points: o.Points = None,
@@ -58,19 +59,25 @@ def compare(
     from pointshift.cli.scans import Scans, adapter_for
     from pointshift.deploy import comparison
     from pointshift.deploy.labels import from_folders, from_table
+    from pointshift.evaluation.guesses import Evidence
 
-    model = o.network(checkpoint, backbone, params, patches=patches, heads=heads, points=points)
+    model = o.network(
+        checkpoint, backbone, params, patches=patches, heads=heads, points=points, classes=classes
+    )
     names = [comparison.UNADAPTED, *(method or comparison.usual_for(model))]
     chosen = shared_out(names, {"seed": seed, "device": device} | assignments(option or []))
     adapters = {name: adapter_for(model, name, chosen[name], training_set) for name in chosen}
-    scans, classes = Scans(files, model, up, seed), model.card.classes
+    scans, kinds = Scans(files, model, up, seed), model.card.classes
     listed = [each.name for each in scans.listed]
-    known = from_table(labels, listed, classes) if labels else from_folders(listed, files, classes)
+    known = from_table(labels, listed, kinds) if labels else from_folders(listed, files, kinds)
     if not known and any(each.in_hdf5 for each in scans.listed):
         say("An HDF5 set's labels are not read here: `pointshift evaluate` scores such sets.")
     read = dict(scans.stream("reading", shuffle, normalise=normalise, remove_floor=remove_floor))
     if not read:
         raise PointshiftError(f"{files[0]}: has no scan that could be read. Give some.")
+    if not up and len(set(scans.axes)) == 1 and (places := [p for p in read if p in known]):
+        clouds, right = [read[p] for p in places], np.array([known[p] for p in places])
+        Evidence(model, clouds, right, files[0], device).of_axis(scans.axes[0])
     outcomes = _outcomes(adapters, list(read.values()), max_ms)
 
     truth = np.array([known.get(place, comparison.UNLABELLED) for place in read])

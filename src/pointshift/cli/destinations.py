@@ -40,8 +40,9 @@ def _kind_of(path: Path) -> str:
     if not path.is_file():
         return ""
     with path.open("rb") as file:
-        if file.read(64)[8:].startswith(b'{"__metadata__":{"pointshift"'):
-            return "checkpoint"
+        if (start := file.read(256)[8:]).startswith(b'{"__metadata__":{"pointshift"'):
+            # Saved adapters begin with their `format`, and unfinished work has no `version`.
+            return "checkpoint" * (rb"\"version\"" in start and rb"\"format\"" not in start)
     try:
         with h5py.File(path, "r", locking=False) as file:
             return str(file.attrs.get("format")).removeprefix("pointshift ")

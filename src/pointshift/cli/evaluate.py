@@ -44,9 +44,11 @@ def evaluate(
     ] = None,
     form: o.OutputFormat = None,
     up: o.LayoutUp = None,
+    normalise: o.Normalise = True,
     seed: o.Seed = 0,
     device: o.Device = "auto",
     backbone: o.BackboneName = None,
+    classes: o.Classes = None,
     patches: o.Patches = None,
     heads: o.Heads = None,
     points: o.Points = None,
@@ -77,8 +79,10 @@ def evaluate(
     pairs = (each.partition("=") for each in match or ())
     class_map = {name: list(filter(None, its.split(","))) for name, _, its in pairs}
     across = class_map if transfer or match else None
-    trial = direct.Trial(source, names, severity, split, order, up, across)
-    model = o.network(checkpoint, backbone, params, patches=patches, heads=heads, points=points)
+    trial = direct.Trial(source, names, severity, split, order, up, across, normalise)
+    model = o.network(
+        checkpoint, backbone, params, patches=patches, heads=heads, points=points, classes=classes
+    )
     rows = []
     for about, results in direct.runs(model, chosen, trial, str(checkpoint)):
         if (name := about["method"]) in outs:

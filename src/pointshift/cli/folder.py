@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,7 +11,7 @@ from pointshift.cli import options as o
 from pointshift.cli.destinations import check_folder
 from pointshift.errors import PointshiftError, require
 from pointshift.files import files_under, remove
-from pointshift.progress import say
+from pointshift.progress import say, track
 from pointshift.settings.folders import KEPT
 
 if TYPE_CHECKING:
@@ -86,28 +87,43 @@ def _prune(choices: list["Settings"], yes: bool) -> None:
 def export(
     directory: Annotated[Path, typer.Argument(help="The folder for the arrays.")],
     dataset: Annotated[str | None, typer.Option(help="By default the preset's first.")] = None,
+    split: Annotated[
+        str | None, typer.Option(help="train, validation or test. By default that of the settings.")
+    ] = None,
     config: o.Config = None,
 ) -> None:
     """Write a dataset's corrupted sets as arrays in the modelnet40_c/ layout."""
     from pointshift.corruptions.names import CLEAN, set_name
     from pointshift.datasets.arrays import export_arrays
+    from pointshift.datasets.corrupted import write_corrupted
     from pointshift.datasets.store import CloudSet
     from pointshift.pipeline import mirror
     from pointshift.pipeline.planning.data import as_sets
     from pointshift.pipeline.planning.plan import Plan
 
     check_folder(directory)
-    settings = o.settings_from(config)
-    dataset = dataset or next(iter(settings.datasets))
+    require("split", split or "test", ("train", "validation", "test"))
+    settings = o.settings_from(
+        [*(config or ()), *[f"split={split}"] * (split not in (None, "train"))]
+    )
+    dataset, seed = dataset or next(iter(settings.datasets)), settings.seeds[0]
     require("dataset", dataset, settings.datasets)
     mirror.restore()
     source = Plan(settings).dataset(dataset)
     names = [*source.suite.corruptions, CLEAN]
-    sets = {each for level in settings.severities for each in as_sets(names, level)}
-    files = {each: source.corrupted(*each, settings.seeds[0]).path for each in sorted(sets)}
+    sets = sorted({each for level in settings.severities for each in as_sets(names, level)})
+    # No experiment needs a corrupted training split, so the store has none.
+    files = {
+        e: (source.clean if split == "train" else source.corrupted(*e, seed)).path for e in sets
+    }
     if missing := [file for file in files.values() if not file.exists()]:
         raise PointshiftError(f"{missing[0]}: has not been made. Run `snakemake` first.")
-    for each, file in files.items():
-        export_arrays(CloudSet(file, set_name(*each)), *each, directory)
-    say(f"Wrote the {settings.split} split")
+    with TemporaryDirectory() as scratch:
+        for each, file in track(files.items(), "exporting", len(files)):
+            if split == "train":
+                clean, file = CloudSet(file, split), Path(scratch, f"{set_name(*each)}.h5")
+                write_corrupted(clean, file, [each], source.damage(seed))
+            export_arrays(CloudSet(file, set_name(*each)), *each, directory)
+            remove(Path(scratch, file.name))
+    say(f"Wrote the {split or settings.split} split")
     print(directory)

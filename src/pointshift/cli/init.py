@@ -49,11 +49,13 @@ def init(
 
 
 def _upgrade(directory: Path) -> None:
+    from pointshift.pipeline.mirror import take_from_cache
     from pointshift.pipeline.workspace import dvc_owns_store
     from pointshift.settings import yaml_text
 
     if not (params := directory / "params.yaml").is_file():
         raise PointshiftError(f"{directory}: has no params.yaml to upgrade. Leave out --upgrade.")
+    take_from_cache(directory / folders.STORE)  # while the old dvc.yaml can still mend its links
     document, before = yaml_text.read(params)[0], decoded(params.read_bytes())
     after = _without_aliases(before) if yaml_text.first_alias(params) else before
     if (rules := directory / "workflow/rules").exists() or dvc_owns_store(directory):

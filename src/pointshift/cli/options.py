@@ -38,6 +38,10 @@ BackboneName = Annotated[
     str | None,
     typer.Option(help="point-mae, pointnet, pointnet-plain, dgcnn, or one of yours in --params."),
 ]
+Classes = Annotated[
+    str | None,
+    typer.Option(help="Names for released weights: a,b,c, a file, modelnet40 or scanobjectnn."),
+]
 Corruptions = Annotated[
     list[str] | None, typer.Option("--corruption", "-c", help="Repeatable. By default the suite's.")
 ]
@@ -114,7 +118,7 @@ def declare_corruptions(names: list[str], params: Path) -> None:
             register_corruption(name, own[name].module)
 
 
-def network(checkpoint: Path, backbone: str | None, params: Path, **sizes: int | None) -> Any:
+def network(checkpoint: Path, backbone: str | None, params: Path, **more: Any) -> Any:
     """A checkpoint of ours names its backbone, and `params` says where a user's own is."""
     from pointshift.network.config import BUILT_IN
     from pointshift.network.weights.checkpoint import backbone_in, load
@@ -127,7 +131,7 @@ def network(checkpoint: Path, backbone: str | None, params: Path, **sizes: int |
     if backbone:
         require("backbone", backbone, dict.fromkeys([*BUILT_IN, *own]))
     design = own[name].design(name) if name and name in own else backbone
-    return load(checkpoint, backbone=design, **sizes)
+    return load(checkpoint, backbone=design, **more)
 
 
 def files_in(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
@@ -135,7 +139,10 @@ def files_in(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
     from pointshift.formats import folders
 
     found, left_out = folders.files_in(path, suffixes)
-    if left_out:
+    # `corrupt --picture` draws a_5.png beside a_shear_5.ply.
+    pieces = [(each.parent, each.stem.split("_")) for each in found]
+    drawn = {at / f"{'_'.join([*p[:n], p[-1]])}.png" for at, p in pieces for n in range(len(p) - 1)}
+    if left_out := [each for each in left_out if each not in drawn]:
         notice(
             f"{path}: left out {folders.listed(left_out)}. To include them, convert them to one "
             f"of {', '.join(suffixes)}."

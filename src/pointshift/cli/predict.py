@@ -28,6 +28,7 @@ def predict(
     device: o.Device = "auto",
     training_set: o.TrainingSource = None,
     backbone: o.BackboneName = None,
+    classes: o.Classes = None,
     patches: o.Patches = None,
     heads: o.Heads = None,
     points: o.Points = None,
@@ -46,7 +47,9 @@ def predict(
     from pointshift.evaluation.feeding import answers
     from pointshift.evaluation.scores import confidence
 
-    model = o.network(checkpoint, backbone, params, patches=patches, heads=heads, points=points)
+    model = o.network(
+        checkpoint, backbone, params, patches=patches, heads=heads, points=points, classes=classes
+    )
     adapter = adapter_for(model, method, chosen, training_set)
     scans, results = Scans(files, model, up, seed), dict[int, dict[str, Any]]()
     places, clouds = tee(scans.stream("predicting", normalise=normalise, remove_floor=remove_floor))

@@ -10,13 +10,13 @@ import numpy as np
 from pointshift.adapters.adapter import Adapter
 from pointshift.adapters.registry import adapt
 from pointshift.cli.options import files_in
-from pointshift.datasets.loose import clouds_in
+from pointshift.datasets.loose import clouds_in, clouds_in_array
 from pointshift.datasets.preparation import Preparation
 from pointshift.datasets.sources import clean_set
 from pointshift.datasets.store import CloudSet
 from pointshift.deploy.raw_scans import prepare
 from pointshift.errors import PointshiftError
-from pointshift.evaluation.classes import check_classes
+from pointshift.evaluation.classes import aligned
 from pointshift.formats import SUFFIXES, read_cloud
 from pointshift.progress import say, track
 from pointshift.seeds import generator_for
@@ -62,15 +62,14 @@ class Scans:
 
     def _list(self, path: Path) -> None:
         for file in files_in(path, SUFFIXES + HDF5):
-            if file.suffix.lower() not in HDF5:
-                self.listed.append(
-                    Scan(str(file), partial(read_cloud, file, seed=self.seed), False)
-                )
-                continue
             try:
-                self.listed += [Scan(*each, True) for each in clouds_in(file)]
+                in_hdf5 = file.suffix.lower() in HDF5
+                found = clouds_in(file) if in_hdf5 else clouds_in_array(file)
             except PointshiftError as error:
                 self._report(error)
+                continue
+            found = found or [(str(file), partial(read_cloud, file, seed=self.seed))]
+            self.listed += [Scan(*each, in_hdf5) for each in found]
 
     def _report(self, error: PointshiftError) -> None:
         self.failed = True
@@ -81,7 +80,7 @@ def adapter_for(model: Any, method: str, options: dict[str, Any], studied: str |
     """`studied` is the source of the training set."""
     if not studied:
         return adapt(model, method, **options)
-    with clean_set(studied, Preparation(up=model.card.up, splits=("train",))) as (path, _):
-        clouds = CloudSet(path, "train")
-        check_classes(model.card.classes, clouds.classes, studied)
+    how = Preparation(up=model.card.up, splits=("train",)).as_for(model.card)
+    with clean_set(studied, how) as (path, _):
+        clouds = aligned(CloudSet(path, "train"), model.card.classes, studied, guess=True)
         return adapt(model, method, training_set=(clouds, clouds.labels), **options)

@@ -90,7 +90,9 @@ def mapped(archive: Archive, name: str) -> np.ndarray:
 
 def export_arrays(clouds: CloudSet, corruption: str, severity: int, folder: Path) -> None:
     """The layout has one size for all clouds, so shorter ones repeat their points."""
-    shape = (len(clouds), int(clouds.sizes.max()), 3)
+    shape, labels = (len(clouds), int(clouds.sizes.max()), 3), folder / "label.npy"
+    if labels.exists() and not np.array_equal(np.load(labels).ravel(), clouds.labels):
+        raise PointshiftError(f"{labels}: is of other clouds, and would be lost. Use a new folder.")
     with atomic(folder / array_name(corruption, severity)) as partial, partial.open("wb") as file:
         header = {"descr": "<f4", "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(file, header)

@@ -87,5 +87,6 @@ def open_ours(path: Path, kind: str) -> tuple[h5py.File, dict[str, Any]]:
     file = open_any(path)
     if file.attrs.get("format") != f"pointshift {kind}":
         raise PointshiftError(f"{path}: is not a pointshift file of {kind}. Check the path.")
+    checksums.verify(path, sealed=file.userblock_size > 0)
     check_version(path, int(file.attrs["version"]), VERSIONS[kind])
     return file, json.loads(file.attrs["about"])

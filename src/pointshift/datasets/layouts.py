@@ -8,6 +8,7 @@ from pointshift.datasets.bundle import bundle, is_bundle
 from pointshift.datasets.class_folders import class_folders, has_class_folders
 from pointshift.datasets.listing import SPLITS, Listed, Listing, is_list, report, shape_in, unused
 from pointshift.datasets.shards import has_both_splits, shards
+from pointshift.datasets.split_arrays import has_label_arrays, split_arrays
 from pointshift.errors import PointshiftError
 from pointshift.formats.folders import worth_a_word
 
@@ -15,6 +16,8 @@ from pointshift.formats.folders import worth_a_word
 def recognise(archive: Archive, files: dict[str, str] | None, classes: list[str] | None) -> Listing:
     if is_bundle(archive):
         return bundle(archive, classes)
+    if has_label_arrays(archive):
+        return split_arrays(archive, files, classes)
     links = worth_a_word(archive.links)
     report(archive, links, "a tar's links are not followed. Unpack it and give the folder")
     names = archive.named("*_shape_names.txt")

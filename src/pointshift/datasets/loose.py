@@ -1,5 +1,6 @@
-"""The clouds of a single HDF5 file, ours or in the PointNet layout, with no need for labels."""
+"""The clouds of a single HDF5 file or array, with no need for labels."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,8 +11,10 @@ import numpy as np
 from pointshift.datasets import foreign
 from pointshift.datasets.hdf5 import open_any
 from pointshift.datasets.store import CloudSet
-from pointshift.errors import PointshiftError
+from pointshift.errors import Notice, PointshiftError
 from pointshift.files import files_under
+from pointshift.formats import arrays
+from pointshift.formats.checks import MAX_BYTES, Unreadable
 
 
 def is_ours(path: Path) -> bool:
@@ -39,6 +42,21 @@ def clouds_in(path: Path) -> list[tuple[str, Callable[[], np.ndarray]]]:
     if data is None:
         raise PointshiftError(f"{path}: has no `data` of shape (clouds, points, 3). Add it.")
     return [(f"{path}[{row}]", partial(_cloud, data, row, path)) for row in range(len(data))]
+
+
+def clouds_in_array(path: Path) -> list[tuple[str, Callable[[], np.ndarray]]]:
+    """The same of a (B, n, 3) array. Any other file gives none."""
+    read = {".npy": arrays.read_npy, ".npz": arrays.read_npz}.get(path.suffix.lower())
+    try:
+        if read and path.is_file() and path.stat().st_size <= MAX_BYTES:
+            with warnings.catch_warnings(action="ignore", category=Notice):
+                read(path.read_bytes(), str(path))
+    except arrays.SeveralClouds as several:
+        rows = enumerate(several.clouds)
+        return [(f"{path}[{i}]", partial(foreign.with_returns, each, path)) for i, each in rows]
+    except (Unreadable, OSError):  # Whoever reads it as one cloud reports that.
+        pass
+    return []
 
 
 def _cloud(data: h5py.Dataset, row: int, path: Path) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The settings of a clean set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 STORED_POINTS = 2048
 
@@ -15,4 +16,10 @@ class Preparation:
     per_class: dict[str, int] | None = None  # of the generated shapes, by split
     splits: tuple[str, ...] = ("train", "validation", "test")
     trains: bool = True  # If not, none of a source that has no split is kept for training.
+    radius: float = 1.0  # to which `normalise` scales
     training_points: int = STORED_POINTS  # the most that is kept of a training shape
+
+    def as_for(self, card: Any) -> "Preparation":
+        """As a network met its training clouds. If it took them as they came, it must these."""
+        normalise = bool(card.radius and not card.centre)
+        return replace(self, normalise=normalise, radius=card.radius or 1.0)

@@ -15,7 +15,7 @@ from pointshift.datasets.preparation import STORED_POINTS, Preparation
 from pointshift.datasets.store import Item, write_set
 from pointshift.errors import PointshiftError, require
 from pointshift.formats.missing import without_strays
-from pointshift.geometry.frames import sphere_of, to_y_up
+from pointshift.geometry.frames import sphere_of, to_y_up, within_float32
 from pointshift.geometry.shapes import Shape, checked_cloud, sample_surface
 from pointshift.progress import track
 from pointshift.seeds import generator_for
@@ -42,12 +42,13 @@ def prepare(source: Path | None, target: Path, how: Preparation) -> None:
         entries = _hold_out(entries, "train", "validation", how.validation)
         about["up"] = up = how.up or listing.up
         normalise = listing.normalise if how.normalise is None else how.normalise
+        radius = how.radius if normalise else None
         for split in how.splits:
             chosen = [entry for entry in entries if entry.split == split]
             if not chosen and split != "validation":
                 raise PointshiftError(f"{source}: has no {split} shapes. Add some to each class.")
             count = how.training_points if split == "train" else STORED_POINTS
-            items = (_item(each, i, count, up, normalise, source) for i, each in enumerate(chosen))
+            items = (_item(each, i, count, up, radius, source) for i, each in enumerate(chosen))
             write_set(file, split, track(items, f"preparing {split}", len(chosen)))
 
 
@@ -79,7 +80,7 @@ def _hold_out(
 
 
 def _item(
-    entry: Listed, index: int, count: int, up: str, normalise: bool, source: Path | None
+    entry: Listed, index: int, count: int, up: str, size: float | None, source: Path | None
 ) -> Item:
     shape, name = entry.load(), f"{source}/{entry.name}" if source else entry.name
     rng = generator_for("prepare", str(entry.split), index)
@@ -91,7 +92,10 @@ def _item(
             from pointshift.geometry.kernels import thin  # numba is slow to import
 
             points = thin(points, count, rng)
-    centre, radius = sphere_of(points) if normalise else (np.zeros(3), 1.0)
+    centre, radius = sphere_of(points)
+    if not size and within_float32(points) is points:
+        centre = np.zeros(3)
+    radius = radius / size if size else 1.0
     mesh = None
     if shape.faces is not None and entry.split != "train":  # Only scans need it.
         mesh = Shape(to_y_up((shape.points - centre) / radius, up), shape.faces)

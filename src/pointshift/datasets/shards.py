@@ -3,6 +3,7 @@
 import functools
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -14,6 +15,7 @@ from pointshift.datasets.archive import Archive
 from pointshift.datasets.hdf5 import open_any
 from pointshift.datasets.listing import SPLITS, Listed, Listing, is_list, report, unused
 from pointshift.errors import PointshiftError, notice
+from pointshift.formats.folders import listed
 from pointshift.geometry.shapes import Shape
 
 BLOCK = 256  # rows of a shard read at once
@@ -26,12 +28,13 @@ def has_both_splits(archive: Archive) -> bool:
 
 def shards(archive: Archive, files: dict[str, str] | None, classes: list[str] | None) -> Listing:
     entries, used, named = [], [], dict[int, str]()
+    block = functools.lru_cache(1)(_block)  # It goes with the listing, and lets the file close.
     for split in SPLITS:
-        for shard in _of_split(archive, split, (files or {}).get(split, f"*{split}*.h*5")):
+        for shard in _of_split(archive, split, (files or {}).get(split)):
             name = Path(archive.path, shard)
             data, labels = open_shard(name, archive.file(shard))
             for row, label in enumerate(labels):
-                load = functools.partial(_row, data, row, name)
+                load = functools.partial(_row, block, data, row, name)
                 entries.append(Listed(f"{shard}[{row}]", int(label), split, load))
             named.update(zip(labels.tolist(), _names_beside(archive, shard), strict=False))
             used.append(shard)
@@ -43,6 +46,13 @@ def shards(archive: Archive, files: dict[str, str] | None, classes: list[str] | 
         [name for name in rest if not _VALIDATION.fullmatch(name)],
         "beside HDF5 shards, only those with `train` or `test` in their names are read",
     )
+    return listing_of(archive, entries, classes, named)
+
+
+def listing_of(
+    archive: Archive, entries: list[Listed], classes: list[str] | None, named: dict[int, str]
+) -> Listing:
+    """Of clouds that come with numbers for labels. `named` has the names that lie beside them."""
     if not classes and archive.named("shape_names.txt"):
         classes = archive.lines(archive.named("shape_names.txt")[0])
     ids, classes = _classes(archive, sorted({entry.label for entry in entries}), classes, named)
@@ -71,14 +81,29 @@ def _classes(
     return ids, [named.get(id_, str(id_)) for id_ in ids]
 
 
-def _of_split(archive: Archive, split: str, pattern: str) -> list[str]:
+def _of_split(archive: Archive, split: str, given: str | None) -> list[str]:
+    pattern = given or f"*{split}*.h*5"
     found = sorted(archive.named(pattern), key=_natural)
     if len({PurePosixPath(shard).parent for shard in found}) != 1:
         where = "are in several folders" if found else "are missing"
         raise PointshiftError(
             f"{archive.path}: its {split} shards ({pattern}) {where}. Name them in `files`."
         )
+    # Shards of one set differ only in their number, or else in the classes that they hold.
+    kinds = {re.sub(r"[-_ ]?\d+", "", PurePosixPath(each).stem): each for each in found}
+    if len(kinds) > 1 and not given:
+        held = [set(open_shard(archive.path / n, archive.file(n))[1]) for n in kinds.values()]
+        if sum(map(len, held)) > len(set().union(*held)):
+            raise variants_in(archive, split, found)
     return found
+
+
+def variants_in(archive: Archive, split: str, names: list[str]) -> PointshiftError:
+    return PointshiftError(
+        f"{archive.path}: its {split} files may be variants of the same objects: "
+        f"{listed(names, 12)}. Give a folder with only one variant, or name it in the dataset's "
+        "`files`. If they are parts of one set, let their names differ only by a number."
+    )
 
 
 def _natural(name: str) -> list[Any]:
@@ -108,16 +133,19 @@ def open_shard(name: Path, path: Path) -> tuple[h5py.Dataset, np.ndarray]:
             f"{name}: needs `data` (n, points, 3) and `label` (n,), both of numbers. Add them."
         )
     labels = np.ravel(foreign.read(label, (), name))
+    return data, whole_labels(labels, name)
+
+
+def whole_labels(labels: np.ndarray, name: Path) -> np.ndarray:
     if not ((labels >= 0) & (labels < 2**63) & (labels == np.floor(labels))).all():
         raise PointshiftError(f"{name}: its labels are not whole numbers from 0. Renumber them.")
-    return data, labels.astype(np.int64)
+    return labels.astype(np.int64)
 
 
-@functools.lru_cache(1)
 def _block(data: h5py.Dataset, start: int, rows: int, name: Path) -> np.ndarray:
     return foreign.read(data, np.s_[start : start + rows, :, :3], name)
 
 
-def _row(data: h5py.Dataset, row: int, name: Path) -> Shape:
+def _row(block: Callable[..., np.ndarray], data: h5py.Dataset, row: int, name: Path) -> Shape:
     rows = min(BLOCK, max(1, foreign.SMALL * len(data) // data.nbytes))
-    return Shape(foreign.with_returns(_block(data, row - row % rows, rows, name)[row % rows], name))
+    return Shape(foreign.with_returns(block(data, row - row % rows, rows, name)[row % rows], name))

@@ -1,19 +1,18 @@
 """The classes of some of the user's scans: from their folders, or from a CSV."""
 
-import csv
-import io
 import os
+import re
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
+from pointshift.deploy.sheets import rows_of
 from pointshift.errors import PointshiftError, notice, unknown
-from pointshift.files import decoded
 from pointshift.formats.folders import listed
+from pointshift.network.weights.class_names import HOW_TO_NAME, numbers
 
-FILE_TITLES = ("file", "filename", "path", "scan", "name")
-CLASS_TITLES = ("class", "label", "category")
-MOST_BYTES = 50_000_000
+_UPLOADED = re.compile(r"^[0-9a-f]{8}-")  # Label Studio puts this before a file's name.
+_NUMBER = re.compile(r"0*(\d+)(\.0)?")  # A spreadsheet drops the zeros, and pandas adds a point.
 
 
 def from_folders(names: Sequence[str], roots: Sequence[Path], classes: list[str]) -> dict[int, int]:
@@ -22,11 +21,16 @@ def from_folders(names: Sequence[str], roots: Sequence[Path], classes: list[str]
     for place, path in enumerate(map(Path, names)):
         root = next((each for each in roots if each in path.parents), path.parent)
         folders = [*path.parent.relative_to(root).parts[::-1], root.resolve().name]
-        numbers = [n for each in folders if (n := _number(each, classes)) is not None]
-        if numbers:
-            found[place] = numbers[0]
+        named = [n for each in folders if (n := _number(each, classes)) is not None]
+        if named:
+            found[place] = named[0]
         elif path.parent != root:
             others.add(str(path.parent))
+    if len(others) > 1 and not found and classes == numbers(len(classes)):
+        raise PointshiftError(
+            f"{listed(sorted(others), 3)}: the checkpoint has no names for its classes, so these "
+            f"folders cannot label. {HOW_TO_NAME} If they are no classes, give the folders singly."
+        )
     if others:
         notice(
             f"The scans in {listed(sorted(others))} count as unlabelled: the checkpoint has no "
@@ -36,24 +40,23 @@ def from_folders(names: Sequence[str], roots: Sequence[Path], classes: list[str]
 
 
 def from_table(path: Path, names: Sequence[str], classes: list[str]) -> dict[int, int]:
-    """The same from rows of a file and its class. A file goes by any unique end of its path."""
-    ends = defaultdict(set)
-    for place, name in enumerate(names):
-        parts = Path(os.path.normpath(Path(name).absolute())).parts
-        for last in {parts[-1], Path(name).stem}:
-            for start in range(len(parts)):
-                ends[PurePosixPath(*parts[start:-1], last)].add(place)
-    found, strangers = dict[int, int](), []
-    for line, file, label in _rows(path, classes):
-        where, end = f"{path}, line {line}", PurePosixPath(file.replace("\\", "/"))
-        places = ends.get(PurePosixPath(*(each for each in end.parts if each != "..")), set())
+    """The same from rows of a file and its class."""
+    scans, found, strangers = _Ends(names), dict[int, int](), []
+    rows = rows_of(path, scans.has, lambda label: _number(label, classes) is not None)
+    fits = [scans.fit(file) for _, file, _ in rows]
+    folders_agree = any(length > 1 for _, length, _ in fits)
+    for (line, file, label), (places, length, whole) in zip(rows, fits, strict=True):
+        where = f"{path}, line {line}"
         if (number := _number(label, classes)) is None:
+            if classes == numbers(len(classes)) and not label.isdecimal():
+                raise PointshiftError(f"{where}: '{label}' is no class's number. {HOW_TO_NAME}")
             raise PointshiftError(f"{where}: {unknown('class', label, classes)}")
-        if len(places) > 1:
+        # Beside rows for test/, one for train/1.ply is of another scan than test/1.ply.
+        if not places or (length == 1 and folders_agree and not whole):
+            strangers.append(file)
+        elif len(places) > 1:
             twins = listed([names[each] for each in sorted(places)], 2)
             raise PointshiftError(f"{where}: {file} could be {twins}. Give more of its path.")
-        if not places:
-            strangers.append(file)
         elif found.setdefault(min(places), number) != number:
             raise PointshiftError(f"{where}: {file} already has another class. Keep one of them.")
     if not found:
@@ -63,41 +66,41 @@ def from_table(path: Path, names: Sequence[str], classes: list[str]) -> dict[int
     return found
 
 
-def _rows(path: Path, classes: list[str]) -> list[tuple[int, str, str]]:
-    if path.stat().st_size > MOST_BYTES:
-        raise PointshiftError(
-            f"{path}: is over {MOST_BYTES // 10**6} MB. List only labelled scans."
-        )
-    text = decoded(path.read_bytes())
-    try:
-        reader = csv.reader(io.StringIO(text, None), delimiter=max(",;\t", key=text.count))
-        rows = [(reader.line_num, [each.strip().removeprefix("'") for each in r]) for r in reader]
-    except csv.Error as error:
-        raise PointshiftError(f"{path}: is not a CSV table ({error}). Save it as one.") from None
-    rows = [(line, cells) for line, cells in rows if any(cells)]
-    for place, (_, cells) in enumerate(rows):  # A title may stand above the header.
-        if all({each.lower() for each in cells} & {*t} for t in (FILE_TITLES, CLASS_TITLES)):
-            rows = rows[place:]
-            break
-    titles = [each.lower() for each in rows[0][1]] if rows else []
-    if len(both := [each for each in titles if each in CLASS_TITLES]) > 1:
-        raise PointshiftError(
-            f"{path}: has the columns {listed(both)}. Keep only the true classes."
-        )
-    if "confidence" in titles:
-        notice(
-            f"{path}: looks like predictions. Unless you have corrected them, they are no labels."
-        )
-    file, label = (
-        next((titles.index(each) for each in known if each in titles), usual)
-        for known, usual in ((FILE_TITLES, 0), (CLASS_TITLES, 1))
-    )
-    if set(titles) & {*FILE_TITLES, *CLASS_TITLES} - set(classes):
-        rows = rows[1:]
-    whole = ((line, cells) for line, cells in rows if len(cells) > max(file, label))
-    return [(line, cells[file], cells[label]) for line, cells in whole if cells[label]]
+class _Ends:
+    """The scans by each end of their paths: with or without the suffix, and with a bare number."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.exact, self.loose = (defaultdict[tuple[str, ...], set[int]](set) for _ in range(2))
+        for place, name in enumerate(names):
+            *folders, last = Path(os.path.normpath(Path(name).absolute())).parts
+            for start in range(len(folders) + 1):
+                for each in (last, Path(last).stem):
+                    self.exact[*folders[start:], each].add(place)
+                    self.loose[*folders[start:], _bare(each)].add(place)
+
+    def fit(self, file: str) -> tuple[set[int], int, bool]:
+        """The scans that share the longest end with `file`, its length, and whether that is all."""
+        parts = [each for each in re.split(r"[\\/]", file) if each not in ("", ".", "..")] or [""]
+        for ends, last in ((self.exact, parts[-1]), (self.loose, _bare(parts[-1]))):
+            for start in range(len(parts)):
+                if places := ends.get((*parts[start:-1], last)):
+                    return places, len(parts) - start, not start
+        return set(), 0, False
+
+    def has(self, file: str) -> bool:
+        return bool(self.fit(file)[0])
+
+
+def _bare(name: str) -> str:
+    number = _NUMBER.fullmatch(name)
+    return number[1] if number else _UPLOADED.sub("", name)
 
 
 def _number(name: str, classes: list[str]) -> int | None:
-    alike = [i for i, each in enumerate(classes) if each.casefold() == name.casefold()]
-    return classes.index(name) if name in classes else alike[0] if len(alike) == 1 else None
+    """A class goes by its name in any letter case."""
+    if name in classes:
+        return classes.index(name)
+    alike = [
+        i for i, each in enumerate(classes) if _bare(each).casefold() == _bare(name).casefold()
+    ]
+    return alike[0] if len(alike) == 1 else None

@@ -13,7 +13,7 @@ from pointshift.errors import notice
 from pointshift.formats import read_cloud
 from pointshift.formats.missing import without_missing, without_strays
 from pointshift.geometry.floor import above_floor
-from pointshift.geometry.frames import to_sphere, to_y_up
+from pointshift.geometry.frames import to_sphere, to_y_up, within_float32
 from pointshift.geometry.kernels import thin
 from pointshift.geometry.shapes import as_floats, checked_cloud, in_range
 from pointshift.network.wrapped import as_backbone
@@ -48,8 +48,10 @@ def prepare(
     points = checked_cloud(points, name, network.fewest_points)
     most = max(network.architecture.points, STORED_POINTS * network.resamples) or STORED_POINTS
     points = thin(points, most, generator_for("thinning", seed))
-    points = to_sphere(points, network.card.radius) if normalise else points
-    return in_range(checked_cloud(to_y_up(points, up), name), name).astype(np.float32)
+    points = to_y_up(points, up)
+    if normalise:
+        points = to_sphere(points, network.card.radius) + (network.card.centre or 0)
+    return in_range(checked_cloud(within_float32(points), name), name).astype(np.float32)
 
 
 def _present(points: np.ndarray, name: str) -> np.ndarray:

@@ -3,22 +3,45 @@
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
+import numpy as np
+
+from pointshift.datasets.store import CloudSet
 from pointshift.errors import PointshiftError, notice, require
+from pointshift.network.weights.class_names import numbers
 
 ClassMap = Mapping[str, Sequence[str]]  # from a class of the test data to those of the network
 
 
-def check_classes(known: list[str], classes: list[str], data: object) -> None:
-    """Labels are positions in `classes`, so the checkpoint must have the very same list."""
-    unnamed = known in ([], [str(i) for i in range(len(classes))])  # as in released files
-    if known != classes and not unnamed:
-        pairs = zip_longest(classes, known, fillvalue="nothing")
-        theirs, ours = next(pair for pair in pairs if pair[0] != pair[1])
-        raise PointshiftError(
-            f"{data}: its {len(classes)} classes are not the {len(known)} that the checkpoint was "
-            f"trained on: it has '{theirs}' where the checkpoint has '{ours}'. Use, or pin, a "
-            "checkpoint of this dataset; to score across datasets, see docs/datasets.md."
-        )
+def places_in(known: list[str], classes: list[str], data: object, guess: bool = False) -> list[int]:
+    """Where each of the data's `classes` is among the network's, which must be the same ones.
+
+    They go by name. Where the network has none, or with `guess` the data, they go by their order.
+    """
+    known = known or numbers(len(classes))  # A bare module does not even know how many.
+    ours, theirs = list(map(_plain, known)), list(map(_plain, classes))
+    if known == classes:
+        return list(range(len(classes)))
+    if sorted(ours) == sorted(theirs) == sorted(set(ours)):
+        return list(map(ours.index, theirs))
+    unnamed = numbers(len(classes))
+    if known == unnamed or (guess and len(known) == len(classes) and set(theirs) == set(unnamed)):
+        order = sorted(classes, key=int) if all(map(str.isdecimal, classes)) else classes
+        return list(map(order.index, classes))
+    pairs = zip_longest(classes, known, fillvalue="nothing")
+    has, wants = next(pair for pair in pairs if pair[0] != pair[1])
+    raise PointshiftError(
+        f"{data}: its {len(classes)} classes are not the {len(known)} that the checkpoint was "
+        f"trained on: it has '{has}' where the checkpoint has '{wants}'. Use, or pin, a "
+        "checkpoint of this dataset; to score across datasets, see docs/datasets.md."
+    )
+
+
+def aligned(clouds: CloudSet, known: list[str], data: object, guess: bool = False) -> CloudSet:
+    """`clouds`, with its labels and its classes now in the network's order."""
+    places = np.array(places_in(known, clouds.classes, data, guess))
+    clouds.labels = places[clouds.labels]
+    clouds.classes = [clouds.classes[each] for each in places.argsort()]
+    return clouds
 
 
 def matched(
@@ -54,4 +77,5 @@ def matched(
 
 
 def _plain(name: str) -> str:
-    return "".join(filter(str.isalnum, name.casefold())) or name
+    plain = "".join(filter(str.isalnum, name.casefold())) or name
+    return str(int(name)) if name.isdecimal() else plain

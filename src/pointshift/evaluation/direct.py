@@ -21,13 +21,15 @@ from pointshift.datasets.damage import Damage
 from pointshift.datasets.preparation import Preparation
 from pointshift.datasets.sources import clean_set
 from pointshift.datasets.store import CloudSet
-from pointshift.errors import notice, require
+from pointshift.errors import require
 from pointshift.evaluation import loop
-from pointshift.evaluation.classes import ClassMap, check_classes, matched
+from pointshift.evaluation.classes import ClassMap, aligned, matched, places_in
+from pointshift.evaluation.guesses import Evidence
 from pointshift.evaluation.runs import About, Columns
 from pointshift.evaluation.scores import class_mean, hits, right_answers
 from pointshift.evaluation.streams import Stream
 from pointshift.network.config import Card
+from pointshift.network.weights.class_names import numbers
 from pointshift.network.wrapped import as_backbone
 
 if TYPE_CHECKING:
@@ -45,6 +47,7 @@ class Trial:
     stream: Stream
     up: str | None = None
     class_map: ClassMap | None = None  # None where the network was trained on this dataset
+    normalise: bool = True
 
     def __post_init__(self) -> None:
         for name in self.corruptions:
@@ -68,9 +71,15 @@ def runs(
     with _clean(trial, backbone.card, bool(studying)) as (clean, scratch):
         matches, known = None, backbone.card.classes
         if trial.class_map is None:
-            check_classes(known, clean.classes, trial.source)
+            aligned(clean, known, trial.source, guess=True)
         else:
             matches = matched(known, clean.classes, trial.class_map, trial.source)
+        device = next(iter(methods.values())).get("device", "auto")
+        evidence = Evidence(model, clean, clean.labels, trial.source, device, matches)
+        if clean.path.parent == scratch and trial.source != "generated" and not trial.up:
+            evidence.of_axis(clean.about["up"])
+        if not matches and _order_is_a_guess(backbone.card, clean.classes):
+            evidence.of_order()
         wanted = [(name, trial.severity) for name in trial.corruptions]
         # The corruptions count in points, so a sparse network meets them at their usual density.
         count = backbone.architecture.points
@@ -81,7 +90,7 @@ def runs(
         sets = [CloudSet(file, set_name(*each)) for each in wanted]
         for name, options in methods.items():
             if name not in adapters:
-                train = CloudSet(clean.path, "train")
+                train = aligned(CloudSet(clean.path, "train"), known, trial.source, guess=True)
                 adapters[name] = adapt(model, name, training_set=(train, train.labels), **options)
             adapter, stream = adapters.pop(name), trial.stream
             about = loop.describe(adapter, stream, name, checkpoint, trial.split, clean, matches)
@@ -89,7 +98,7 @@ def runs(
             results = loop.evaluate(adapter, sets, episodes, title=name)
             if not known:  # A bare module tells its count of classes only by its logits.
                 count = next(iter(results.values()))["logits"].shape[1]
-                check_classes([str(i) for i in range(count)], clean.classes, trial.source)
+                places_in(numbers(count), clean.classes, trial.source)
             yield about, results
 
 
@@ -98,16 +107,15 @@ def _clean(trial: Trial, card: Card, studied: bool) -> Iterator[tuple[CloudSet, 
     trains = trial.class_map is None
     held = Preparation.validation if trains or trial.split == "validation" else 0
     splits = (trial.split, "train") if studied and trains else (trial.split,)
-    how = Preparation(held, trial.up, splits=splits, trains=trains)
-    with clean_set(trial.source, how) as (path, scratch):
-        clean = CloudSet(path, trial.split)
-        guessed = path.parent == scratch and trial.source != "generated" and not trial.up
-        if guessed and trains and card.up not in (None, taken := clean.about.get("up")):
-            notice(
-                f"{trial.source}: took {taken} for up, as is usual for its layout, but the "
-                f"training files had {card.up}. Give --up to say which it is."
-            )
-        yield clean, scratch
+    how = Preparation(held, trial.up, False, splits=splits, trains=trains)
+    with clean_set(trial.source, how.as_for(card) if trial.normalise else how) as (path, scratch):
+        yield CloudSet(path, trial.split), scratch
+
+
+def _order_is_a_guess(card: Card, classes: list[str]) -> bool:
+    if card.training and card.classes == classes:
+        return False
+    return card.classes in ([], numbers(len(classes))) or all(map(str.isdecimal, classes))
 
 
 def scores(
@@ -142,6 +150,7 @@ def evaluate(
     stream: str = "standard",
     strength: float = Stream.strength,
     up: str | None = None,
+    normalise: bool = True,
     class_map: Mapping[str, str | Sequence[str]] | None = None,
     seed: int = 0,
     **options: Any,
@@ -154,9 +163,8 @@ def evaluate(
     named = [corruptions] if isinstance(corruptions, str) else corruptions
     wanted = list(dict.fromkeys(named or [*find_suite(suite).corruptions, CLEAN]))
     order = Stream(stream, strength, seed, clouds)
-    trial = Trial(
-        dataset, wanted, severity, split, order, up, None if class_map is None else listed
-    )
+    across = None if class_map is None else listed
+    trial = Trial(dataset, wanted, severity, split, order, up, across, normalise)
     rows = [
         {"method": about["method"], "split": split} | row
         for about, results in runs(model, shared_out(names, options | {"seed": seed}), trial)

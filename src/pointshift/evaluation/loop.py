@@ -1,5 +1,6 @@
 """The one evaluation loop."""
 
+import json
 import platform
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -10,6 +11,8 @@ import torch
 
 import pointshift
 from pointshift.adapters.adapter import Adapter
+from pointshift.adapters.saving import fill, packed
+from pointshift.adapters.state import is_ours
 from pointshift.datasets.store import CloudSet
 from pointshift.errors import PointshiftError
 from pointshift.evaluation.feeding import answers
@@ -37,19 +40,20 @@ def evaluate(
     progress, start = Progress(title, len(found.rows), done), 0
 
     def state() -> State:
-        if (own := adapter.state()) is None:  # It will start its episode again.
+        try:
+            header, packer = packed(adapter)
+            text = torch.tensor(list(json.dumps(header).encode()), dtype=torch.uint8)
+        except (PointshiftError, TypeError):  # It will start its episode again.
             return found.state(start)
-        carried = prefixed("model", adapter.model.state_dict()) | prefixed("adapter", own)
-        return carried | found.state(done) | {"seen": torch.tensor(adapter.seen)}
+        return prefixed("adapter", packer.tensors) | found.state(done) | {"header": text}
 
     for episode in episodes:
         stop = start + len(episode)
         adapter.reset()
-        if start < done < stop:
-            adapter.seen = int(saved["seen"])
-            adapter.model.load_state_dict(unprefixed("model", saved))
-            own = {n: each.to(adapter.device) for n, each in unprefixed("adapter", saved).items()}
-            adapter.load_state((adapter.state() or {}) | own)
+        if start < done < stop and "header" in saved:
+            fill(adapter, json.loads(bytes(saved["header"].tolist())), unprefixed("adapter", saved))
+        elif done < stop:
+            done = start
         for logits, seconds in answers(adapter, found.clouds(done, stop), as_published=True):
             found.write(done, logits, adapter.records, seconds)
             done += len(logits)
@@ -79,6 +83,11 @@ def episodes_of(
     return episodes
 
 
+def _states_statistics(kind: type[Adapter]) -> bool:
+    """A user's method may do anything to BatchNorm, so only its own word counts."""
+    return is_ours(kind) or not is_ours(kind.statistics)
+
+
 def describe(
     adapter: Adapter,
     stream: Stream,
@@ -99,7 +108,7 @@ def describe(
         "classes": clouds.classes,
         "stream": asdict(stream),
         "reset": f"after each {each}" if adapter.episodic else reset,
-        "statistics": adapter.statistics(),
+        "statistics": adapter.statistics() if _states_statistics(type(adapter)) else "not stated",
         "facts": adapter.facts,
         "options": vars(adapter.options),
         "card": asdict(adapter._backbone.card),

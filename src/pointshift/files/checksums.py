@@ -35,10 +35,14 @@ def seal(path: Path) -> None:
         file.write(digest)
 
 
-def verify(path: Path) -> None:
-    """Raise `Damaged` unless `path` is as it was sealed. A file with no seal passes."""
+def verify(path: Path, sealed: bool = False) -> None:
+    """Raise `Damaged` unless `path` is as it was sealed.
+
+    Version 0.1 sealed nothing, so a file with no seal passes, unless it shows that it was `sealed`.
+    """
     status = path.stat()
-    if not _is_intact(path.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns):
+    intact = _is_intact(path.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    if intact is False or (sealed and intact is None):
         raise Damaged(path)
 
 
@@ -51,16 +55,18 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
 def read_json(path: Path) -> dict[str, Any]:
     verify(path)
     try:
-        return dict(json.loads(path.read_bytes()))
+        content = dict(json.loads(path.read_bytes()))
     except (ValueError, TypeError):
         raise Damaged(path, "it is not whole JSON") from None
+    verify(path, sealed="checksum" in content or content.get("version") == 2)
+    return content
 
 
 @functools.lru_cache  # A job opens one file once for each of its sets.
-def _is_intact(path: Path, *stamp: int) -> bool:
+def _is_intact(path: Path, *stamp: int) -> bool | None:
     with path.open("rb") as file:
         found = _SEAL.search(file.read(_WITHIN))
-        return not found or found[1] == _digest(file, found)
+        return found[1] == _digest(file, found) if found else None
 
 
 def _digest(file: io.BufferedIOBase, found: re.Match[bytes]) -> bytes:

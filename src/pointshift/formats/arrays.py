@@ -18,6 +18,14 @@ _MAX_COLUMNS = 32
 _CURE = "Save one cloud as an (n, 3) array of numbers."
 
 
+class SeveralClouds(Unreadable):
+    """A reader gives one cloud. A caller that takes more finds them in `clouds`."""
+
+    def __init__(self, clouds: np.ndarray) -> None:
+        super().__init__(f"holds an array of shape {clouds.shape}. {_CURE}")
+        self.clouds = list(clouds[..., :3])
+
+
 def read_npy(data: bytes, name: str) -> Shape:
     return Shape(_cloud(_array(io.BytesIO(data), len(data), name)))
 
@@ -57,7 +65,13 @@ def _shape(archive: zipfile.ZipFile, name: str) -> Shape:
             f"does not say which of its arrays ({checks.excerpt(', '.join(members))}) is the "
             "cloud. Save it alone, or as the only one named 'points'."
         )
-    points = _cloud(load(named[0]))
+    try:
+        points = _cloud(load(named[0]))
+    except SeveralClouds as several:
+        counts = load("counts").ravel() if "counts" in members else np.zeros(0)
+        if counts.dtype.kind in "iu" and len(counts) == len(several.clouds):
+            several.clouds = [each[:n] for each, n in zip(several.clouds, counts, strict=True)]
+        raise
     groups = [load(key) for key in _FACES if key in members][:1]
     if any(g.ndim != 2 or g.shape[1] not in (3, 4) or g.dtype.kind not in "iu" for g in groups):
         raise Unreadable("its faces are not (m, 3) whole numbers. Save them so, or leave them out.")
@@ -102,6 +116,10 @@ def _cloud(array: np.ndarray) -> np.ndarray:
         return _from_axes([array[fields[axis]] for axis in "xyz"])
     _check_numbers(array)
     table = array[0] if array.ndim == 3 and len(array) == 1 else array
+    if table.ndim == 3 and table.shape[1] == 3 and table.shape[2] > _MAX_COLUMNS:
+        table = table.transpose(0, 2, 1)
+    if table.ndim == 3 and 3 <= table.shape[2] <= _MAX_COLUMNS and not _is_image(table):
+        raise SeveralClouds(table)
     if table.ndim != 2:
         raise Unreadable(f"holds an array of shape {array.shape}. {_CURE}")
     rows, columns = table.shape
@@ -114,6 +132,17 @@ def _cloud(array: np.ndarray) -> np.ndarray:
     if columns > 3 and rows > 2 and (np.diff(table[:, 0]) == 1).all():
         raise Unreadable(f"its first column counts the rows, so it may not be x. {_CURE}")
     return table[:, :3].astype(np.float64)
+
+
+def _is_image(table: np.ndarray) -> bool:
+    """A depth camera's (height, width, 3) is one cloud, whose rows lie close together."""
+    rows = table[max(len(table) // 2 - 8, 0) :][:16, :, :3].astype(np.float64)
+    with np.errstate(all="ignore"):
+        steps, spread = (np.abs(a - b).sum(2) for a, b in (
+            (rows[1:], rows[:-1]), (rows, np.roll(rows, rows.shape[1] // 4, 1))
+        ))  # fmt: skip
+        steps, spread = steps[steps > 0], spread[spread > 0]
+        return bool(len(steps) and len(spread) and np.median(steps) < 0.2 * np.median(spread))
 
 
 def _from_axes(axes: list[np.ndarray]) -> np.ndarray:

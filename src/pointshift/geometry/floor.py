@@ -7,12 +7,10 @@ from pointshift.seeds import generator_for
 SAMPLE = 4096  # points that the plane is sought among
 TRIES = 512
 LEVEL = np.cos(np.radians(25))  # A hand-held scanner is seldom upright.
-THIN, THICK = (
-    0.01,
-    0.03,
-)  # the least and the most thickness of a floor, as a share of the cloud's width
+THIN, THICK = 0.01, 0.03  # a floor's least thickness and its most, as shares of a width
 SHARE = 0.1  # of the points, at least, are the floor's
 BESIDE = 0.2  # of those, at least, lie beside the object: its own base does not
+AROUND = 0.5  # of the directions from the object, at least, have floor: wings lie in a few
 ISOLATED = 4.0  # times the usual distance to the neighbours
 
 
@@ -20,20 +18,33 @@ def above_floor(cloud: np.ndarray) -> np.ndarray | None:
     """Which points (n,) stand above the floor, or None if there is no floor."""
     rng = generator_for("floor")
     middle = np.median(cloud, axis=0)
-    sample = cloud[rng.permutation(len(cloud))[:SAMPLE]] - middle
-    width = np.linalg.norm(np.subtract(*np.quantile(sample, [0.98, 0.02], axis=0)))
+    cloud = cloud - middle
+    sample = cloud[rng.permutation(len(cloud))[:SAMPLE]]
+    width = _width(sample)
     for origin, normal in _level_planes(sample, THIN * width, rng):
-        origin, normal, thickness = _refined(sample, origin, normal, THIN * width)
-        if thickness > THICK * width:  # The body of a flat object has passed for noise.
+        origin, normal, noise = _refined(sample, origin, normal, THIN * width)
+        heights = (cloud - origin) @ normal
+        standing = cloud[heights > noise]
+        if noise > THICK * width or len(standing) < 32:  # A flat object's body passes for noise.
             continue
-        heights = (sample - origin) @ normal
-        on, over = np.abs(heights) <= thickness, heights > thickness
+        # By the object's own width: on a wide floor, a share of the floor's would cut into it.
+        standing = standing[rng.permutation(len(standing))[:SAMPLE]]
+        standing = standing[~_isolated(standing)]
+        thickness = max(noise, THIN * _width(standing))
+        on, above = np.abs(heights) <= thickness, heights > thickness
         # A chair has its legs under the seat, but a scan holds little from under a floor.
-        if (heights < -thickness).sum() < 0.15 * on.sum() and _surrounds(sample[on], sample[over]):
-            above = (cloud - middle - origin) @ normal > thickness
-            above[above] = ~_isolated(cloud[above] - middle)
+        below = heights < -thickness
+        # An airplane has its belly just under its wings.
+        belly = below & (heights > -np.quantile((standing - origin) @ normal, 0.9))
+        bare = below.sum() < 0.15 * on.sum() and belly.sum() < 0.1 * above.sum()
+        if above.sum() >= 32 and bare and _surrounds(cloud[on], standing):
+            above[above] = ~_isolated(cloud[above])
             return above
     return None
+
+
+def _width(points: np.ndarray) -> float:
+    return float(np.linalg.norm(np.subtract(*np.quantile(points, [0.98, 0.02], axis=0))))
 
 
 def _isolated(points: np.ndarray) -> np.ndarray:
@@ -64,11 +75,11 @@ def _level_planes(
 
 
 def _refined(
-    sample: np.ndarray, origin: np.ndarray, normal: np.ndarray, least: float
+    sample: np.ndarray, origin: np.ndarray, normal: np.ndarray, thickness: float
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """The plane fitted to its own points, and how far their noise reaches."""
-    thickness = least
-    for _ in range(4):
+    least = thickness / 100
+    for _ in range(6):
         near = sample[np.abs((sample - origin) @ normal) <= 1.5 * thickness]
         origin = near.mean(0)
         normal = np.linalg.eigh((near - origin).T @ (near - origin))[1][:, 0]
@@ -79,11 +90,13 @@ def _refined(
 
 
 def _surrounds(floor: np.ndarray, standing: np.ndarray) -> bool:
-    """Whether enough of the plane lies outside the outline of what stands on it."""
-    if len(standing) < 32:
-        return False
+    """Whether the plane lies outside the outline of what stands on it, and on most sides."""
     angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
     directions = np.stack([np.cos(angles), 0 * angles, np.sin(angles)])
+    floor = floor[:: len(floor) // SAMPLE + 1]
     outline = np.quantile(standing @ directions, 0.99, axis=0)
     margin = 0.05 * (outline + np.roll(outline, 8))
-    return bool((floor @ directions > outline + margin).any(1).mean() >= BESIDE)
+    beside = (floor @ directions > outline + margin).any(1)
+    sides = ((floor[beside] - np.median(standing, 0)) @ directions).argmax(1)
+    filled = np.bincount(sides, minlength=16) > 0.01 * len(sides)
+    return bool(beside.mean() >= BESIDE and filled.mean() >= AROUND)

@@ -13,6 +13,7 @@ _TO_Y_UP = {
     "-y": [[1, 0, 0], [0, -1, 0], [0, 0, -1]],
     "-z": [[1, 0, 0], [0, 0, 1], [0, -1, 0]],
 }
+AXES = ("y", "z", "x", "-y", "-z", "-x")  # the commonest first
 
 
 def to_y_up(points: np.ndarray, up: str) -> np.ndarray:
@@ -34,6 +35,16 @@ def to_sphere(points: np.ndarray, radius: float | None = 1.0) -> np.ndarray:
     """Centre the cloud and scale it to `radius`. With None it keeps its size."""
     centre, size = sphere_of(points)
     return (points - centre) * (radius / size if radius and size else 1.0)
+
+
+def within_float32(points: np.ndarray) -> np.ndarray:
+    """A cloud so far from the origin that float32 would blur it, as on a map, is centred."""
+    if (
+        points.dtype == np.float32
+        or np.abs(points[0, :3]).max() < 1e4 * np.ptp(points[:, :3], 0).max()
+    ):
+        return points
+    return np.column_stack([to_sphere(points[:, :3], None), points[:, 3:]])
 
 
 def refit(points: np.ndarray) -> np.ndarray:

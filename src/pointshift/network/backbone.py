@@ -40,6 +40,9 @@ class Backbone(nn.Module):
         """(B, n, 3), or a list of (n, 3), as one batch."""
         raise NotImplementedError
 
+    def learn_from(self, original: nn.Module) -> None:
+        """Any trial calls go to `original`, so that an adapter's hooks never see them."""
+
     def singles(self, batch: Any) -> list[Any]:
         """A batch of one for each cloud."""
         return list(batch.split(1))

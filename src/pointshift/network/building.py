@@ -1,8 +1,10 @@
 """An untrained backbone of any kind."""
 
+import re
 from collections.abc import Callable
 from inspect import signature
-from typing import cast
+from itertools import chain
+from typing import Any, cast
 
 import torch
 from torch import nn
@@ -14,6 +16,9 @@ from pointshift.network.devices import seeded
 from pointshift.network.wrapped import Wrapped
 from pointshift.plugins import find_in, subclass_of
 
+CPU, BY_PLACE = torch.device("cpu"), "*"
+_CLASSES = re.compile(r"(n|nb|num)?_?(class(es)?|categor(y|ies))(_(num|count))?", re.IGNORECASE)
+
 
 def build(
     size: Size,
@@ -22,22 +27,53 @@ def build(
     maker: Callable[..., nn.Module] | None = None,
 ) -> Backbone:
     card = card or Card([str(i) for i in range(size.classes)])
-    with seeded(torch.device("cpu"), seed):
-        maker = maker or _class_of(size)
-        if subclass_of(Backbone)(maker):
+    maker = maker or class_of(size)
+    if subclass_of(Backbone)(maker):
+        with seeded(CPU, seed):
             return cast(Backbone, maker(size, card))
-        assert isinstance(size, Design)
-        try:
-            signature(maker).bind(size.classes, **size.arguments)
-        except TypeError as error:
-            raise PointshiftError(
-                f"the backbone {size.name} cannot be made from a count of classes and "
-                f"{size.arguments}: {error}. Correct its `arguments`."
-            ) from None
-        return Wrapped(maker(size.classes, **size.arguments), size, card)
+    assert isinstance(size, Design)
+    name = count_parameter(maker, size.arguments)
+    arguments = ({name: size.classes} if name else {}) | size.arguments
+    by_place = [arguments.pop(name)] if name == BY_PLACE else []
+    try:
+        signature(maker).bind(*by_place, **arguments)
+    except TypeError as error:
+        raise PointshiftError(
+            f"the backbone {size.name} cannot be made from {arguments}: {error}. Correct its "
+            "`arguments`, or give `load` an instance as `backbone`."
+        ) from None
+    with seeded(CPU, seed):
+        return Wrapped(maker(*by_place, **arguments), size, card)
 
 
-def _class_of(size: Size) -> Callable[..., nn.Module]:
+def count_parameter(maker: Callable[..., nn.Module], given: dict[str, Any]) -> str | None:
+    """The one that takes the count of classes: by its name, its need or its effect."""
+    parameters = [p for p in signature(maker).parameters.values() if p.kind != p.VAR_KEYWORD]
+    free = [p for p in parameters if p.name not in given]
+    found = chain(
+        (p for p in parameters if _CLASSES.fullmatch(p.name)),
+        (p for p in free if p.default is p.empty),
+        (p for p in free if type(p.default) is int and _sets_outputs(maker, given, p.name)),
+    )
+    if not (chosen := next(found, None)):
+        return None
+    return (
+        BY_PLACE if chosen.kind in (chosen.POSITIONAL_ONLY, chosen.VAR_POSITIONAL) else chosen.name
+    )
+
+
+def _sets_outputs(maker: Callable[..., nn.Module], given: dict[str, Any], name: str) -> bool:
+    """Whether it counts the rows of some tensors, which no later layer takes as its columns."""
+    try:
+        with seeded(CPU, 0):
+            two, three = (maker(**given, **{name: n}).state_dict() for n in (2, 3))
+        changed = [(a.shape, three[n].shape) for n, a in two.items() if a.shape != three[n].shape]
+    except Exception:  # So small a value of some other setting may break anything.
+        return False
+    return bool(changed) and all((a[0], b[0], a[1:]) == (2, 3, b[1:]) for a, b in changed)
+
+
+def class_of(size: Size) -> Callable[..., nn.Module]:
     if not size.location:
         raise PointshiftError(
             f"the backbone '{size.name}' is not built in. Declare it under `backbones` in "

@@ -137,6 +137,7 @@ class Card:
     classes: list[str] = field(default_factory=list)
     objective: str | None = None  # None where a file does not say
     radius: float | None = 1.0  # of the training clouds; None if they kept their own sizes
+    centre: list[float] | None = None  # their mean centroid, where that is not the origin
     reach: float | None = None  # the farthest of their points from the origin, where it is known
     up: str | None = None  # the axis that pointed up in the training files, where it is known
     angles: list[float] = field(default_factory=list)  # of the rotation head, in degrees

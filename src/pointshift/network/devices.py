@@ -1,11 +1,18 @@
 """The device, its arithmetic and its random numbers."""
 
+import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
 from pointshift.errors import PointshiftError
+
+# torch's random numbers and its precision belong to the process, so threads take turns.
+TURN: Any = threading.RLock()
+os.register_at_fork(after_in_child=TURN._at_fork_reinit)
 
 
 def choose_device(name: str | torch.device | None) -> torch.device:
@@ -51,11 +58,12 @@ def seeded(device: torch.device, seed: int) -> Iterator[None]:
     if device.type == "cuda":
         torch.cuda.init()
         generators.append(torch.cuda.default_generators[device.index])
-    before = [each.get_state() for each in generators]
-    for generator in generators:
-        generator.manual_seed(seed)
-    try:
-        yield
-    finally:
-        for generator, state in zip(generators, before, strict=True):
-            generator.set_state(state)
+    with TURN:
+        before = [each.get_state() for each in generators]
+        for generator in generators:
+            generator.manual_seed(seed)
+        try:
+            yield
+        finally:
+            for generator, state in zip(generators, before, strict=True):
+                generator.set_state(state)

@@ -1,6 +1,7 @@
 """BatchNorm, and the modes that adapters put a network's layers in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -92,6 +93,20 @@ def use_batch_statistics(model: nn.Module) -> None:
 
 def unless_single_row(norm: Any, inputs: tuple[Tensor, ...]) -> None:
     norm.training = inputs[0].numel() > norm.num_features
+
+
+@contextmanager
+def as_one_row(model: nn.Module) -> Iterator[None]:
+    """A block in which a cloud goes twice. Two equal rows have no more statistics than one."""
+
+    def unless_twins(norm: Any, inputs: tuple[Tensor, ...]) -> None:
+        norm.training &= inputs[0].numel() > 2 * norm.num_features
+
+    with ExitStack() as restore:
+        for norm in batch_norms(model):
+            restore.callback(setattr, norm, "training", norm.training)
+            restore.enter_context(norm.register_forward_pre_hook(unless_twins))
+        yield
 
 
 def use_source_statistics(model: nn.Module) -> None:

@@ -14,14 +14,19 @@ from pointshift.geometry.operations import farthest_points, pick
 from pointshift.geometry.patches import resample
 from pointshift.network.backbone import Backbone
 from pointshift.network.config import Card, Design
+from pointshift.network.conventions import Convention, convention_of, scores_in
+from pointshift.network.norms import as_one_row, batch_norms
 from pointshift.network.ragged import Ragged, marked, unstacked
 
 DENSE = 2  # times the training clouds' points, beyond which a cloud is thinned
 
 
 class Wrapped(Backbone):
-    """The module may take (B, n, 3) or (B, 3, n), and may give a tuple that starts with the logits,
-    or a mapping with `logits`. A mapping's `penalty` is added to the training loss."""
+    """A user's module is called as `conventions` finds that it should be.
+
+    It may give a tuple that starts with the logits, or a mapping with `logits`. A mapping's
+    `penalty` is added to the training loss.
+    """
 
     architecture: Design
 
@@ -37,7 +42,8 @@ class Wrapped(Backbone):
         self._takes_lengths = getattr(module, "takes_lengths", False)
         self.takes_columns = own = not design.built_in
         # A user's own module shows both of these on its first batch.
-        self._transposes, self._ends_so = None if own else False, not own
+        self._convention, self._ends_so = None if own else Convention(), not own
+        self._tried: list[nn.Module] = []  # A list, so that torch does not take it for a layer.
         if width := getattr(module, "token_width", 0):
             self.architecture = replace(design, level="tokens")
             like = next(module.parameters())
@@ -55,7 +61,11 @@ class Wrapped(Backbone):
         fitted = [self._fitted(each[None], short_clouds)[0] for each in unstacked(clouds)]
         order = torch.arange(max(map(len, fitted)), device=fitted[0].device)
         batch = torch.stack([each[order % len(each)] for each in fitted])
-        return marked(batch, list(map(len, fitted))) if self._takes_lengths else batch
+        minds = self._takes_lengths or not self.architecture.built_in
+        return marked(batch, list(map(len, fitted))) if minds else batch
+
+    def learn_from(self, original: nn.Module) -> None:
+        self._tried = [original.module if isinstance(original, Wrapped) else original]
 
     def singles(self, batch: Tensor) -> list[Tensor]:
         return [each[None] for each in unstacked(batch)]
@@ -71,18 +81,30 @@ class Wrapped(Backbone):
         return False
 
     def forward(self, clouds: Tensor | Sequence[Tensor]) -> Tensor:
-        return _logits(self._output(self.group(clouds)))
+        batch = self.group(clouds)
+        with suppress(PointshiftError):  # It may need more points than a short cloud has.
+            if self._goes_singly(batch):
+                return torch.cat([self.forward(each) for each in self.singles(batch)])
+        convention = self._convention_for(batch)
+        if not (convention.needs_two and len(batch) == 1):
+            return convention.logits(self._output(batch))
+        with as_one_row(self.module):
+            return convention.logits(self._output(torch.cat([batch, batch])))[:1]
 
     def loss(self, batch: Tensor, labels: Tensor) -> Tensor:
         output = self._output(batch)
         penalty = output.get("penalty", 0) if isinstance(output, Mapping) else 0
-        return cross_entropy(_logits(output), labels) + penalty
+        return cross_entropy(self._convention_for(batch).logits(output), labels) + penalty
 
     def ending(self, batch: Tensor) -> tuple[Tensor, nn.Linear]:
+        with suppress(PointshiftError):
+            if self._goes_singly(batch):
+                features, layers = zip(*map(self.ending, self.singles(batch)), strict=True)
+                return torch.cat(features), layers[0]
         ran: dict[str, Any] = {}
 
         def record(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-            ran.update(features=inputs[0], last=layer)
+            ran.update(features=inputs[0][: len(batch)], last=layer)
 
         linears = (each for each in self.modules() if isinstance(each, nn.Linear))
         with ExitStack() as hooks:
@@ -102,7 +124,7 @@ class Wrapped(Backbone):
         return self._output(batch, "tokens")
 
     def head(self, encoded: Tensor) -> Tensor:
-        return _logits(self._part("head")(encoded))
+        return scores_in(self._part("head")(encoded))
 
     def query_and_keys(self, x: Tensor) -> tuple[Tensor, Tensor]:
         return self._part("query_and_keys")(x)
@@ -118,6 +140,15 @@ class Wrapped(Backbone):
             )
         return getattr(self.module, name)
 
+    def _goes_singly(self, batch: Tensor) -> bool:
+        """Repeated points would move a mean or a neighbourhood. Only statistics need a batch."""
+        if not isinstance(batch, Ragged) or self._takes_lengths or self.training:
+            return False
+        return not any(
+            norm.training or not norm.track_running_stats or getattr(norm, "follow", 0)
+            for norm in batch_norms(self)
+        )
+
     def _fitted(self, clouds: Tensor, short_clouds: str) -> Tensor:
         count, given = self.architecture.points, clouds.shape[1]
         if count and given > DENSE * count:
@@ -131,41 +162,25 @@ class Wrapped(Backbone):
         if isinstance(batch, Ragged):
             # Filled in place, since a copy from the host would wait for the device.
             lengths = [torch.full((), each, device=batch.device) for each in batch.lengths]
-            more["lengths"] = torch.stack(lengths)
+            more = {"lengths": torch.stack(lengths)} if self._takes_lengths else {}
             batch = batch.as_subclass(Tensor)
-        if self._transposes is not None:
-            return call(batch.transpose(1, 2) if self._transposes else batch, **more)
-        failures = []
-        for transposes in (False, True):
-            try:
-                output = call(batch.transpose(1, 2) if transposes else batch, **more)
-            except (RuntimeError, AssertionError) as error:
-                failures.append(error)
-                continue
-            self._transposes = transposes
-            return output
-        raise PointshiftError(
-            f"{type(self.module).__name__} takes neither clouds {tuple(batch.shape)} nor their "
-            f"transpose ({failures[0]}). Give it clouds of the shape that it was made for."
-        ) from failures[0]
+        try:
+            return call(batch.mT if self._convention_for(batch).transposes else batch, **more)
+        except (IndexError, RuntimeError):
+            if not self.architecture.built_in:  # It names the cause, if that is these clouds.
+                convention_of(next(iter(self._tried), self.module), batch)
+            raise
+
+    def _convention_for(self, batch: Tensor) -> Convention:
+        if self._convention is None:
+            self._convention = convention_of(next(iter(self._tried), self.module), batch)
+        return self._convention
 
 
 def _same_answer(first: Tensor, second: Tensor) -> bool:
     return first.shape == second.shape and torch.allclose(
         first.softmax(1), second.softmax(1), atol=1e-3, equal_nan=True
     )
-
-
-def _logits(output: Any) -> Tensor:
-    if isinstance(output, Mapping):
-        output = output.get("logits")
-    output = getattr(output, "logits", output)
-    output = output[0] if isinstance(output, tuple | list) else output
-    if not isinstance(output, Tensor):
-        raise PointshiftError(
-            "the network gave no logits. Return them alone, first in a tuple, or under `logits`."
-        )
-    return output
 
 
 def as_backbone(model: nn.Module) -> Backbone:

@@ -15,6 +15,7 @@ from pathlib import Path
 import yaml
 
 from pointshift import machine
+from pointshift.errors import PointshiftError
 from pointshift.files import checksum, checksums, files_under, link, remove
 from pointshift.pipeline.planning.graph import outputs_in
 from pointshift.progress import say
@@ -30,6 +31,19 @@ def restore() -> None:
                 link(MIRROR / name, STORE / name)
             else:  # The user has deleted a damaged file, and this is its other name.
                 remove(MIRROR / name)
+    take_from_cache(STORE)
+
+
+def take_from_cache(store: Path) -> None:
+    """Under version 0.2, DVC could leave only links in the store. They become files of its own."""
+    for file in (each for each in store.rglob("*") if each.is_symlink()):
+        if not file.exists():
+            raise PointshiftError(
+                f"{file}: is a link that leads nowhere ({file.readlink()}). Mount DVC's cache, or "
+                "run `dvc checkout`. Nothing needs to be made again."
+            )
+        if "md5" in file.resolve().parts:
+            link(file, file)
 
 
 def record(results: Path | None = None) -> None:

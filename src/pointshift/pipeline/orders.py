@@ -44,6 +44,8 @@ class Order:
                 names |= {f"backbone {size.name}"}
             case Evaluate(method=call):
                 names |= {f"backbone {call.backbone_name}", f"method {call.name}"}
+                names |= {"own backbone"} if call.backbone and not call.backbone.built_in else set()
+                names |= {"option classes"} if call.options.get("classes") else set()
         return tuple(sorted(names))
 
 
@@ -114,6 +116,7 @@ class Convert(Order):
     clean: Stored | None  # for the classes' names and the source statistics
     classes: tuple[str, ...] = ()
     options: dict[str, Options] = field(default_factory=dict, compare=False)
+    known: tuple[str, ...] = ()  # the names of the weights' own classes
 
 
 @dataclass(frozen=True)

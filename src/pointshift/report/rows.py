@@ -10,6 +10,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from scipy.special import softmax
 
+from pointshift.adapters.options import OWN_CLASSES
 from pointshift.corruptions.names import CLEAN
 from pointshift.corruptions.suites import column_of
 from pointshift.evaluation.runs import About, Columns, read_run
@@ -143,6 +144,13 @@ def difference(row: Row, other: Row) -> Difference | None:
     )
 
 
+def _conditions(row: Row) -> tuple[object, ...]:
+    """All that moves the accuracy of a network that does not adapt."""
+    options = row.abouts[0]["options"]
+    limited = [] if OWN_CLASSES in options else options.get("classes", [])
+    return row.plan.network, options["short_clouds"], sorted(map(str, limited))
+
+
 @dataclass
 class Part:
     """One experiment on one dataset."""
@@ -168,8 +176,8 @@ class Part:
     def unadapted(self, row: Row) -> Row | None:
         """The row of the network that `row` starts from, with no adaptation."""
         plain = (each for each in (*self.rows, *self.baselines) if each.plan.plain)
-        same = [each for each in plain if each.plan.network == row.plan.network]
-        return same[0] if same and not row.plan.plain else None
+        same = (each for each in plain if _conditions(each) == _conditions(row))
+        return None if row.plan.plain else next(same, None)
 
     def timings(self) -> tuple[dict[str, object], Columns]:
         assert self.plan.timings

@@ -71,6 +71,7 @@ class OwnBackbone(Section):
     arguments: Options = {}
     points: Count = Design.points
     weights: str | None = None
+    classes: str | tuple[str, ...] | None = None  # of those weights
     level: Literal["logits", "features", "tokens"] = "features"
     training: Training = Training()
     options: Named[Options] = {}

@@ -4,11 +4,13 @@ from pointshift.adapters.adapter import Adapter
 from pointshift.adapters.registry import adapter_class
 from pointshift.adapters.training_set import TrainingSet
 from pointshift.datasets.store import CloudSet
+from pointshift.evaluation.classes import aligned
 from pointshift.network.backbone import Backbone
 from pointshift.pipeline.orders import Call
 
 
 def adapter_for(call: Call, model: Backbone, seed: int, device: str) -> Adapter:
-    clouds = [CloudSet(call.training_set.path, "train")] if call.training_set else []
+    files = [call.training_set.path] if call.training_set else []
+    clouds = [aligned(CloudSet(file, "train"), model.card.classes, file) for file in files]
     options = call.options | {"seed": seed, "device": device}
     return adapter_class(call.location)(model, options, *(TrainingSet(c, c.labels) for c in clouds))

@@ -1,9 +1,14 @@
 """Make a checkpoint of ours from released weights, adding what those do not store."""
 
+import numpy as np
+
 from pointshift.datasets.store import CloudSet
 from pointshift.errors import PointshiftError
-from pointshift.evaluation.classes import check_classes
+from pointshift.evaluation.classes import places_in
+from pointshift.evaluation.guesses import Evidence
+from pointshift.geometry.frames import to_sphere
 from pointshift.network.weights.checkpoint import load_as, save
+from pointshift.network.weights.class_names import named, numbers
 from pointshift.pipeline.orders import Convert
 from pointshift.tasks.context import JobContext
 from pointshift.training.feed import Feed
@@ -20,8 +25,17 @@ def run(order: Convert, place: JobContext) -> None:
             f"{weights}: has {len(card.classes)} classes, and its dataset has {len(classes)}. "
             "Check which file has which name."
         )
-    check_classes(card.classes, classes, weights)
-    card.classes, card.objective, card.options = classes, order.objective, order.options
+    unnamed = card.classes == numbers(len(classes)) and not order.known
+    known = named(card.classes, order.known, weights) if order.known else card.classes
+    places = places_in(known, classes, weights, guess=bool(order.known))
+    card.classes = [classes[places.index(place)] for place in range(len(classes))]
+    card.objective, card.options = order.objective, order.options
     if clouds:
+        evidence = Evidence(model, clouds, np.array(places)[clouds.labels], weights, "cpu")
+        others = {"centred and scaled": to_sphere}
+        evidence.of_frame("as they are", others, "Give the dataset `normalise: true`.")
+        evidence.of_axis(clouds.about.get("up", "y"))
+        if unnamed:
+            evidence.of_order("List its classes in its own order, as the backbone's `classes`.")
         finish(model, Feed(clouds, given.points))
     save(model, place.target)

@@ -4,7 +4,7 @@ import numpy as np
 
 from pointshift.datasets.store import CloudSet
 from pointshift.errors import PointshiftError
-from pointshift.evaluation.classes import check_classes, matched
+from pointshift.evaluation.classes import aligned, matched
 from pointshift.evaluation.loop import describe, episodes_of, evaluate
 from pointshift.evaluation.runs import write_run
 from pointshift.evaluation.streams import showcase
@@ -25,7 +25,7 @@ def run(order: Evaluate, place: JobContext) -> None:
     if order.class_map is not None:
         matches = matched(known, sets[0].classes, order.class_map, sets[0].path)
     for each in sets:
-        check_classes(sets[0].classes if matches else known, each.classes, each.path)
+        aligned(each, sets[0].classes if matches else known, each.path)
     adapter = adapter_for(method, model, stream.seed, place.device)
     episodes = episodes_of(stream, sets, matches)
     if name := order.showcase:

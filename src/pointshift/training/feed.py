@@ -26,12 +26,14 @@ class Feed:
         # On disk, so that a set larger than memory still trains.
         with tempfile.TemporaryFile() as scratch:
             self.pools = np.memmap(scratch, np.float32, "w+", shape=(len(clouds), pool, 3))
-        radii, self.reach = np.empty(len(clouds)), 0.0
+        centres, radii, self.reach = np.empty((len(clouds), 3)), np.empty(len(clouds)), 0.0
         for i in track(range(len(clouds)), "reading", len(clouds)):
             cloud = clouds[i]
             self.pools[i] = np.resize(cloud, (pool, 3))
-            radii[i] = sphere_of(cloud)[1]
+            centres[i], radii[i] = sphere_of(cloud)
             self.reach = max(self.reach, round(float(np.linalg.norm(cloud, axis=1).max()), 3))
+        shifted = np.linalg.norm(centres.mean(0)) > 0.1 * radii.mean()
+        self.centre = centres.mean(0).round(3).tolist() if shifted else None
         # Where the clouds differ in size, size is a feature, and predictions must keep it.
         self.radius = (
             round(float(np.median(radii)), 3) if radii.std() < 0.05 * radii.mean() else None

@@ -91,6 +91,7 @@ def train(
 def finish(model: Backbone, feed: Feed) -> None:
     """Record what the training clouds are like. Beyond 2048, their statistics no longer move."""
     model.card.radius, model.card.reach, model.card.up = feed.radius, feed.reach, feed.up
+    model.card.centre = feed.centre
     rng = generator_for("source statistics")
     rows = rng.permutation(len(feed))[:2048]
     model.eval().study(feed.batch(rows[i : i + 32], rng) for i in range(0, len(rows), 32))

@@ -43,8 +43,11 @@ class BFTT3D(Adapter):
         found = [(self._features(c), labels) for c, labels in track(batches, "studying", None)]
         features = torch.cat([each for each, _ in found])
         labels = torch.tensor(np.concatenate([each for _, each in found]), device=self.device)
-        kept = []
-        for rows in ((labels == label).nonzero()[:, 0] for label in labels.unique()):
+        kept, possible = [], self._class_limit.numbers
+        present = [each for each in labels.unique().tolist() if each in possible or not possible]
+        if not present:
+            raise PointshiftError("the training set has no cloud of `classes`. Give it some.")
+        for rows in ((labels == label).nonzero()[:, 0] for label in present):
             distances = (features[rows] - features[rows].mean(0)).norm(dim=1)
             kept.append(rows[distances.argsort(stable=True)[: max(len(rows) // 4, 1)]])
         self.memory, self.labels = features[torch.cat(kept)], labels[torch.cat(kept)].long()
@@ -60,7 +63,7 @@ class BFTT3D(Adapter):
             )
         memory, features = transferred(self.memory, batch[1], self.options.components)
         votes = torch.exp(-self.options.sharpness * (1 - features @ memory.T)).float()
-        scores = torch.zeros_like(logits).index_add_(1, self.labels, votes)
+        scores = self._class_limit(torch.zeros_like(logits).index_add_(1, self.labels, votes))
         of_logits, of_scores = entropy(logits).mean(), entropy(scores).mean()
         return scores.lerp(logits, of_scores / (of_logits + of_scores).clamp(min=1e-12))
 

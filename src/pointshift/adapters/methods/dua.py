@@ -61,6 +61,3 @@ class DUA(Adapter):
 
     def statistics(self) -> str:
         return MOVING if self.norms else SOURCE
-
-    def state(self) -> dict[str, Tensor]:
-        return {}

@@ -25,7 +25,7 @@ class ETA(Learner):
     def classify(self, batch: Any) -> Tensor:
         logits = self.backbone(batch)
         entropies, answers = entropy(logits), logits.detach().softmax(1)
-        margin = self.options.margin * math.log(logits.shape[1])
+        margin = self.options.margin * math.log(self._class_limit.count(logits))
         kept = entropies < margin
         if self.usual is not None:
             kept &= cosine_similarity(answers, self.usual[None]) < self.options.redundancy

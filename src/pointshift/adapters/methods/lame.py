@@ -2,6 +2,9 @@
 
 Nothing in the network changes. With P the batch's softmax and W the features' affinities,
 Y ← softmax(ln P + W·Y) is repeated until its energy stands still.
+
+The authors' W sums to about 20 for each cloud, since a point network's features are all alike. That
+outweighs ln P, and pulls a batch of many classes towards one. So by default each row sums to 1.
 """
 
 from typing import Any
@@ -32,6 +35,8 @@ class LAME(Adapter):
         features, last = self.backbone.ending(batch)
         prior = (self._class_limit(last(features)).softmax(1) + 1e-10).log()
         weights = affinities(normalize(features), self.options.affinity, self.options.neighbours)
+        if self.options.normalise:
+            weights = normalize(weights, p=1)
         logs, before = prior.log_softmax(1), prior.new_tensor(torch.inf)
         for iteration in range(ITERATIONS):
             pull = prior + weights @ logs.exp()
@@ -41,6 +46,3 @@ class LAME(Adapter):
                 break
             before = energy
         return logs
-
-    def state(self) -> dict[str, Tensor]:
-        return {}

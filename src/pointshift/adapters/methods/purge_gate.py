@@ -44,7 +44,8 @@ class PurgeGate(Adapter):
         tokens, positions = network.tokens(batch)
         order, count = self.score(tokens + positions).argsort(dim=1, stable=True), tokens.shape[1]
         kept = [order[:, : count - n] for n in self.options.purges if n < count] or [order]
-        logits = torch.stack([network.head(network.encode(tokens, positions, k)) for k in kept])
+        heads = (network.head(network.encode(tokens, positions, k)) for k in kept)
+        logits = torch.stack([self._class_limit(each) for each in heads])
         return logits.take_along_dim(entropy(logits).argmin(0)[None, :, None], 0)[0]
 
     def state(self) -> dict[str, Tensor]:

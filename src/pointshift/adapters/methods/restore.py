@@ -47,6 +47,3 @@ class Restore(Adapter):
 
     def statistics(self) -> str:
         return MOVING if self.norms else SOURCE
-
-    def state(self) -> dict[str, Tensor]:
-        return {}

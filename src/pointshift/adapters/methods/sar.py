@@ -28,7 +28,7 @@ class SAR(Learner):
 
     def classify(self, batch: Any) -> Tensor:
         logits, optimiser = self.backbone(batch), self.optimiser
-        margin = self.options.margin * math.log(logits.shape[1])
+        margin = self.options.margin * math.log(self._class_limit.count(logits))
         kept = entropy(logits) < margin
         uphill = gradients(optimiser, mean_of(entropy(logits), kept))
         length = torch.stack([each.norm() for each in uphill.values()]).norm()

@@ -25,8 +25,10 @@ class T3A(Adapter):
         with self.adapting():
             features, last = self.backbone.ending(batch)
         features = features.type_as(last.weight)
-        supports = torch.cat([last.weight if self.supports is None else self.supports, features])
-        logits = last(supports)
+        if self.supports is None:
+            self.supports = last.weight[self._class_limit.numbers or slice(None)]
+        supports = torch.cat([self.supports, features])
+        logits = self._class_limit(last(supports))
         order = entropy(logits).argsort(stable=True)
         members = one_hot(logits.argmax(1)[order], logits.shape[1])
         kept = (members.cumsum(0) * members).sum(1) <= self.options.supports

@@ -1,16 +1,21 @@
 """Checkpoints: safetensors, with the architecture and the card as JSON in the header."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from pointshift.errors import PointshiftError, check_version, notice
-from pointshift.network.backbone import Backbone
-from pointshift.network.building import build
+from pointshift.network.backbone import Backbone, copy_of
+from pointshift.network.building import build, class_of, count_parameter
 from pointshift.network.config import BUILT_IN, POINT_MAE, Architecture, Card, Design, Size
+from pointshift.network.devices import seeded
+from pointshift.network.weights.class_names import Names, named, numbers
+from pointshift.network.weights.parts import network_in
 from pointshift.network.weights.pickles import bare_name, unpickle
 from pointshift.network.weights.recognition import Weights, recognised
 from pointshift.network.weights.released import read_released
@@ -49,13 +54,23 @@ def load(
     heads: int | None = None,
     points: int | None = None,
     backbone: str | Maker | Design | None = None,
+    classes: Names | None = None,
 ) -> Any:
     """Read one of our checkpoints, or the released weights of a built-in backbone.
 
     Released files do not store `patches`, `heads` and `points`: they default to 64, 6 and 1024.
-    A network of your own needs its class, or its file, as `backbone`.
+    Nor do they store the names of their `classes`. A network of your own needs its class, its file
+    or an instance as `backbone`.
     """
-    return assemble(Path(path), *read(Path(path)), patches, heads, points, backbone)
+    tensors, header = read(file := Path(path))
+
+    def make(part: Weights) -> Backbone:
+        return assemble(file, part, header, patches, heads, points, backbone)
+
+    model = make(tensors) if header else network_in(file, tensors, make)
+    if classes is not None:
+        model.card.classes = named(model.card.classes, classes, file)
+    return model
 
 
 def assemble(
@@ -69,6 +84,8 @@ def assemble(
 ) -> Any:
     """The network that was read from `path`."""
     maker, given = backbone if callable(backbone) else None, _design(backbone)
+    if isinstance(backbone, nn.Module):
+        maker = lambda: copy_of(backbone)  # noqa: E731
     size: Size
     if header:
         size, card = stored_size(header), Card(**header["card"])
@@ -76,7 +93,7 @@ def assemble(
             size = replace(size, module=given.module, member=given.member)
     elif found := _foreign(path, tensors, given, maker):
         size, tensors = found
-        card = Card([str(i) for i in range(size.classes)], origin=f"released: {path.name}")
+        card = Card(numbers(size.classes), origin=f"released: {path.name}")
     else:
         size, card, tensors = read_released(path, tensors, heads or 6)
     if isinstance(size, Architecture):
@@ -87,7 +104,21 @@ def assemble(
         raise PointshiftError(f"{path}: {error}") from None
     check_fit(path, model.state_dict(), tensors)
     model.load_state_dict(tensors)
+    if not size.built_in:
+        _count_classes(model.eval(), maker or class_of(size))
     return model.eval()
+
+
+def _count_classes(model: Backbone, maker: Maker) -> None:
+    """By its logits, since its tensors need not tell. It also learns how to call the module."""
+    size, generator = model.architecture, torch.Generator().manual_seed(0)
+    clouds = torch.rand(2, size.points, 3, generator=generator) - 0.5
+    with suppress(PointshiftError), torch.no_grad(), seeded(model.device, 0):
+        if (count := model(clouds).shape[1]) != size.classes:
+            name = count_parameter(maker, size.arguments)
+            arguments = ({name: size.classes} if name else {}) | size.arguments
+            model.architecture = replace(size, classes=count, arguments=arguments)
+            model.card.classes = numbers(count)
 
 
 def read(path: Path) -> tuple[Weights, dict[str, Any] | None]:
@@ -133,7 +164,7 @@ def _design(backbone: str | Maker | Design | None) -> Design | None:
     if backbone == POINT_MAE:  # Its sizes are read from its tensors.
         return None
     if not isinstance(backbone, str):
-        return Design(getattr(backbone, "__name__", "own"))
+        return Design(getattr(backbone, "__name__", type(backbone).__name__))
     module, _, member = backbone.partition(":")
     if backbone in BUILT_IN:
         return Design(backbone)
@@ -151,13 +182,14 @@ def _foreign(
         ours = {name: theirs.pop(bare_name(name)) for name in two if bare_name(name) in theirs}
         ours |= {n: two[n] for n in two if n == "source_statistics" and n not in ours}
         counts = [len(ours[n]) for n in ours if two[n].shape[:1] == (2,) != three[n].shape[:1]]
+        counts += [len(each) for each in reversed(ours.values()) if each.ndim > 1]
         return replace(given, classes=counts[0] if counts else given.classes), ours | theirs
     if found := recognised(tensors):
-        design, named = found
+        design, renamed = found
         if given:
             arguments = given.arguments | design.arguments
             design = replace(design, points=given.points, arguments=arguments)
-        found = design, {f"module.{name}": each for name, each in named.items()}
+        found = design, {f"module.{name}": each for name, each in renamed.items()}
     if given and not (found and found[0].name == given.name):
         raise PointshiftError(f"{path}: does not hold a {given.name}. Correct the backbone.")
     return found

@@ -3,15 +3,16 @@
 import pickle
 import re
 import zipfile
+from collections import OrderedDict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from pointshift.errors import PointshiftError
 
+MOST_NAMES = 64  # of classes and functions in one file
 _WEIGHTS = ("base_model", "model_state_dict", "state_dict", "model_state", "model", "net")
 # What DataParallel, torch.compile and training frameworks put into the names.
 _WRAPPERS = re.compile(r"^((module|model|base_model|net|_orig_mod)\.)+|(?<=\.)_orig_mod\.")
@@ -21,35 +22,62 @@ def bare_name(name: str) -> str:
     return _WRAPPERS.sub("", name)
 
 
+class _Inert:
+    """It stands in for any class or function that a file names, and does nothing."""
+
+    def __init__(self, *_: Any) -> None:
+        pass
+
+    def __setstate__(self, _: Any) -> None:
+        pass
+
+
+class _InertMapping:
+    """torch lets a file put items only into a plain dictionary."""
+
+    def __new__(cls, *_: Any) -> Any:
+        return OrderedDict()
+
+
 def unpickle(path: Path) -> dict[str, Tensor]:
-    """The weights. Beyond tensors, only sets and the NumPy scalars of metrics are let in."""
-    scalar = np.float64(0).__reduce__()[0]
-    allowed: list[Any] = [(scalar, f"numpy.{core}.multiarray.scalar") for core in ("core", "_core")]
-    allowed += [set, np.dtype, *{type(np.dtype(code)) for code in "?bhilqBHILQefd"}]
     _check_archive(path)
-    try:
-        with torch.serialization.safe_globals(allowed):
-            content = torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:  # A damaged pickle can raise almost anything.
-        wanted = re.search(r"GLOBAL (\S+)", str(error))
-        if isinstance(error, pickle.UnpicklingError) and wanted:
-            raise PointshiftError(
-                f"{path}: refused, because loading it would run code ({wanted[1]}). "
-                "Use a file that holds only weights."
-            ) from None
-        raise PointshiftError(
-            f"{path}: is truncated, damaged or not a checkpoint. Download or copy it again."
-        ) from None
+    content = _tensors_only(path)
     entries = content if isinstance(content, dict) else {}
     found = {key: each for key, each in entries.items() if _are_weights(each)}
     named = [found[key] for key in _WEIGHTS if key in found]
     choices = [content] if _are_weights(content) else named[:1] or list(found.values())
     if len(choices) != 1:
         raise PointshiftError(
-            f"{path}: holds {len(choices)} sets of weights, and one is needed. Save the network's "
-            "state_dict alone, or under `base_model`."
+            f"{path}: holds {len(choices)} sets of weights, and one is needed. A whole network is "
+            "code, and is never loaded. Save its state_dict alone, or under `base_model`."
         )
     return choices[0]
+
+
+def _tensors_only(path: Path) -> Any:
+    """Training frameworks save their settings beside the weights. Those come back empty."""
+    inert: dict[str, type] = {}
+    while True:
+        try:
+            with torch.serialization.safe_globals([(kind, n) for n, kind in inert.items()]):
+                return torch.load(path, map_location="cpu", weights_only=True)
+        except Exception as error:  # A damaged pickle can raise almost anything.
+            said = str(error) if isinstance(error, pickle.UnpicklingError) else ""
+            wanted = re.search(r"GLOBAL (\S+)", said)
+            filled = re.search(r"SETITEM.*Inert:([\w.]+)", said)
+            if not (found := wanted or filled):
+                raise PointshiftError(
+                    f"{path}: is truncated, damaged or not a checkpoint. Download or copy it "
+                    "again, or save the network's state_dict alone."
+                ) from None
+            name = found[1] if "." in found[1] else f"builtins.{found[1]}"
+            if (wanted and name in inert) or len(inert) == MOST_NAMES:
+                raise PointshiftError(
+                    f"{path}: refused, because loading it would run code ({found[1]}). "
+                    "Use a file that holds only weights."
+                ) from None
+            # torch tells what it has let in by identity, so each name needs a class of its own.
+            inert[name] = type(f"Inert:{name}", (_Inert if wanted else _InertMapping,), {})
 
 
 def _are_weights(value: Any) -> bool:

@@ -1,6 +1,7 @@
 """The checkpoints released with MATE and Point-MAE, translated to our names."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -92,6 +93,8 @@ def read_released(
         card.objective = "reconstruction"
     elif decoder_depth and path.stem.endswith("_jt"):  # The name is all that tells them apart.
         card.objective = "joint"
+    if path.stem.startswith("scanobject"):  # MATE trained on its scans as they are.
+        size, card.radius = replace(size, patches=128), None
     return size, card, tensors
 
 

@@ -29,6 +29,8 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any] | None]:
     try:
         with safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {}).get("pointshift", "null"))
+            if isinstance(header, dict):
+                checksums.verify(path, sealed="checksum" in header or header.get("version") == 2)
             # Copies, or they would change with the file.
             return {name: file.get_tensor(name).clone() for name in file.keys()}, header  # noqa: SIM118
     except (SafetensorError, json.JSONDecodeError) as error:

@@ -4,10 +4,15 @@ import ast
 import functools
 import hashlib
 import importlib.util
+import os
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pointshift.errors import PointshiftError
+from pointshift.files import checksum
+from pointshift.pipeline.keys.mentions import changes_search_path, mentions
+from pointshift.plugins import is_installed
 from pointshift.settings.folders import PACKAGE
 
 # These cannot change a result. Declarations reach a key as the job's resolved options.
@@ -30,6 +35,7 @@ NEUTRAL = {
     "pointshift.stored",
     "pointshift.tasks.context",
 }
+DATA_FILE = "file:"  # before the path of an entry that is not code
 CLEANING = "pointshift.geometry.cleaning"
 # An import that only one option reaches. The planner adds it for the runs that have that option.
 OPTIONAL = {("pointshift.adapters.intake", CLEANING)}
@@ -37,8 +43,11 @@ DATA = {"pointshift.report.page": "*.j2", "pointshift.report.published": "*.csv"
 
 
 def code_hashes(entries: Iterable[str]) -> dict[str, str]:
-    """A hash for each module. An entry is a module's name, or the path of a .py file."""
-    return dict(sorted(pair for entry in entries for pair in _closure(entry).items()))
+    """A hash for each module and data file. An entry is a module's name, or a .py file's path."""
+    found: dict[str, dict[str, None]] = {}
+    for name, digest in (pair for entry in entries for pair in _closure(entry).items()):
+        found.setdefault(name, {})[digest] = None  # Two folders may each have a model.py.
+    return {name: "+".join(found[name]) for name in sorted(found)}
 
 
 def meaning(tree: object) -> str:
@@ -62,16 +71,36 @@ def _is_filler(node: object) -> bool:
 
 @functools.cache
 def _closure(entry: str) -> dict[str, str]:
+    if entry.startswith(DATA_FILE):
+        data = Path(entry.removeprefix(DATA_FILE))
+        return {data.name: checksum(data)[:16]}
     root, first = _locate(entry)
-    hashes: dict[str, str] = {}
-    waiting = [first]
+    roots, hashes, waiting = [root], dict[str, str](), [first]
     while waiting:
         name = waiting.pop()
-        path = _file(PACKAGE.parent if name.split(".")[0] == "pointshift" else root, name)
-        if path and name not in hashes and name not in NEUTRAL:
-            hashes[name], imports = _read(path, name)
-            waiting += [each for each in imports if (name, each) not in OPTIONAL]
+        ours = name.split(".")[0] == "pointshift"
+        path = _file(PACKAGE.parent, name) if ours else _own_file(roots, name)
+        if not path or name in hashes or name in NEUTRAL:
+            continue
+        hashes[name], imports = _read(path, name)
+        waiting += [each for each in imports if (name, each) not in OPTIONAL]
+        if not ours:
+            # Its packages run first. An empty one does nothing.
+            packages = (name.rsplit(".", n)[0] for n in range(1, name.count(".") + 1))
+            waiting += [p for p in packages if (file := _own_file(roots, p)) and _tree(file).body]
+        if not (ours or is_installed(path)):
+            files, folders = mentions(_tree(path), path)
+            hashes |= {f"{each}, read by {name}": checksum(f)[:16] for each, f in files.items()}
+            if changes_search_path(_tree(path)):
+                roots += folders
+                _check_found(path, roots)
     return hashes
+
+
+def data_entries(values: Iterable[object]) -> tuple[str, ...]:
+    """An entry for each of a user's options that names a file."""
+    texts = (each for each in values if isinstance(each, str) and Path(each).suffix)
+    return tuple(DATA_FILE + each for each in texts if os.path.isfile(each))  # noqa: PTH113
 
 
 def _locate(entry: str) -> tuple[Path, str]:
@@ -79,13 +108,38 @@ def _locate(entry: str) -> tuple[Path, str]:
     if entry.endswith(".py"):
         if not Path(entry).is_file():
             raise PointshiftError(f"{entry}: no such file. Correct the `module`.")
-        return Path(entry).parent, Path(entry).stem
-    spec = importlib.util.find_spec(entry.split(".")[0])
-    if spec and spec.origin:
-        root = Path(spec.origin).parents[1 if spec.submodule_search_locations else 0]
-        if _file(root, entry):
-            return root, entry
+        return Path(entry).resolve().parent, Path(entry).resolve().stem
+    if (root := _root_of(entry)) and _file(root, entry):
+        return root, entry
     raise PointshiftError(f"no module {entry} is installed. Correct the `module`.")
+
+
+def _root_of(name: str) -> Path | None:
+    """The folder from which Python would import it."""
+    top = name.split(".")[0]
+    spec = None if top == "__main__" else importlib.util.find_spec(top)
+    places = spec and (spec.submodule_search_locations or [str(spec.origin)] * spec.has_location)
+    return Path(next(iter(places))).parent if places else None
+
+
+def _own_file(roots: list[Path], name: str) -> Path | None:
+    """In one of `roots`, or wherever else a user keeps code, as on PYTHONPATH."""
+    if name.split(".")[0] in sys.stdlib_module_names:
+        return None
+    if found := next(filter(None, (_file(root, name) for root in roots)), None):
+        return found
+    return _file(root, name) if (root := _root_of(name)) and not is_installed(root) else None
+
+
+def _check_found(path: Path, roots: list[Path]) -> None:
+    certain = [each for each in _tree(path).body if isinstance(each, ast.Import | ast.ImportFrom)]
+    for top in {name.split(".")[0] for node in certain for name in _imports(node, "")}:
+        beside = any((root / top).is_dir() or _file(root, top) for root in roots)
+        if not (beside or importlib.util.find_spec(top)):
+            raise PointshiftError(
+                f"{path}: imports {top} from a folder that is known only as it runs, so an edit "
+                "there would keep the old results. Put that folder on PYTHONPATH."
+            )
 
 
 def _file(root: Path, name: str) -> Path | None:
@@ -95,11 +149,16 @@ def _file(root: Path, name: str) -> Path | None:
 
 
 @functools.cache
-def _read(path: Path, name: str) -> tuple[str, list[str]]:
+def _tree(path: Path) -> ast.Module:
     try:
-        tree = ast.parse(path.read_bytes())
+        return ast.parse(path.read_bytes())
     except SyntaxError as error:
         raise PointshiftError(f"{path}, line {error.lineno}: {error.msg}. Mend it.") from None
+
+
+@functools.cache
+def _read(path: Path, name: str) -> tuple[str, list[str]]:
+    tree = _tree(path)
     digest = hashlib.sha256(meaning(tree).encode())
     for data in sorted(path.parent.glob(DATA[name])) if name in DATA else ():
         digest.update(data.read_bytes().replace(b"\r\n", b"\n"))
@@ -116,7 +175,9 @@ def _imports(tree: ast.AST, package: str) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
-            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            yield module
-            yield from (f"{module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            # The folder of a user's file is a package with no name.
+            above = package.split(".")[: package.count(".") + 2 - node.level] if node.level else []
+            module = [each for each in (*above, node.module) if each]
+            yield from [".".join(module)] * bool(module)
+            yield from (".".join([*module, alias.name]) for alias in node.names)

@@ -18,8 +18,15 @@ from pointshift.pipeline.keys.code import code_hashes
 from pointshift.pipeline.orders import ORDERS
 
 # Raise a subject's revision when its results change. Every other subject is at 1. A subject is a
-# task, objective, backbone, method, corruption or reader, and its name: see `Order.subjects`.
-REVISIONS = {"task train": 2, "task convert": 2, "backbone dgcnn": 2}
+# task, objective, backbone, method, option, corruption or reader: see `Order.subjects`.
+REVISIONS = {
+    "task train": 2,
+    "task convert": 2,
+    "backbone dgcnn": 2,
+    "own backbone": 2,
+    "method lame": 2,
+    "option classes": 2,
+}
 SHIPPED = Path(__file__).with_name("shipped.json")
 
 

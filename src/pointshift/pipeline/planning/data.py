@@ -12,7 +12,9 @@ from pointshift.datasets.preparation import Preparation
 from pointshift.errors import PointshiftError
 from pointshift.formats.catalogue import READERS
 from pointshift.network.config import POINT_MAE
+from pointshift.network.weights.class_names import names_in
 from pointshift.pipeline import orders
+from pointshift.pipeline.keys.code import data_entries
 from pointshift.pipeline.keys.contents import suffixes_in
 from pointshift.pipeline.keys.revisions import keyed_code, reader_modules, reader_subjects, revised
 from pointshift.pipeline.planning.graph import Graph
@@ -111,7 +113,7 @@ class DatasetJobs:
             size, training, start = self.setup(objective, seed, level, backbone)
         entry, usual = self.settings.backbone(backbone), backbone == POINT_MAE
         network = objective if usual else backbone
-        code = size.trained_by(objective, 0).code
+        code = (*size.trained_by(objective, 0).code, *data_entries(entry.arguments.values()))
         name = "/".join(filter(None, ("train", self.name, network, label, str(seed))))
         methods = {*self.settings.options, *self.entry.options, *entry.options}
         options = {method: self.options(method, level, backbone) for method in sorted(methods)}
@@ -124,7 +126,8 @@ class DatasetJobs:
             weights = self._released(objective) if usual and not recipe else None
         if weights:
             clean, classes = self._classes(statistics or not self.arrays)
-            order = orders.Convert(weights, size, objective, clean, classes, options)
+            known = tuple(names_in(entry.classes)) if entry.classes else ()
+            order = orders.Convert(weights, size, objective, clean, classes, options, known)
             return self.graph.add(name, order, f"{self.folder}/{network}-released", self.name, code)
         first = None
         if start == PRETRAINING != objective:

@@ -9,7 +9,7 @@ from pointshift.adapters.catalogue import OBJECTIVES, find_method, resolve_optio
 from pointshift.adapters.declarations import PLAIN, TRAINING_SET, Method
 from pointshift.errors import PointshiftError, require
 from pointshift.network.config import OFFERS, POINT_MAE, Architecture, Size
-from pointshift.pipeline.keys.code import CLEANING
+from pointshift.pipeline.keys.code import CLEANING, data_entries
 from pointshift.pipeline.orders import Call, Options
 from pointshift.pipeline.planning.data import DatasetJobs
 from pointshift.settings.experiments import NETWORK_KEYS, STREAM_KEYS, MethodEntry
@@ -34,7 +34,9 @@ class Variant:
     @property
     def code(self) -> tuple[str, ...]:
         network = self.size.trained_by(self.call.objective, 0).code
-        return (self.call.module, *[CLEANING] * self.call.options["clean"], *network)
+        arguments = self.call.backbone.arguments if self.call.backbone else {}
+        files = data_entries([*self.call.options.values(), *arguments.values()])
+        return (self.call.module, *[CLEANING] * self.call.options["clean"], *network, *files)
 
     @property
     def plain(self) -> bool:
@@ -86,10 +88,18 @@ class Variants:
 
     def unadapted(self, variants: list[Variant]) -> list[Variant]:
         """The networks that `variants` start from, as they were trained."""
-        starts = dict.fromkeys(
-            (each.call.objective, each.backbone, each.listed.get("recipe", "")) for each in variants
-        )
-        return [self._one(plain, {"backbone": b}, {}, recipe) for plain, b, recipe in starts]
+        found: list[Variant] = []
+        for each in variants:
+            plain, recipe = each.call.objective, each.listed.get("recipe", "")
+            given: Options = {"backbone": each.backbone}
+            usual = self._one(plain, given, {}, recipe).call.options
+            # These move the unadapted accuracy too, so a gain is taken under the same.
+            for key in sorted({"short_clouds", "classes"} - set(each.method.options)):
+                if each.call.options.get(key) != usual.get(key):
+                    given[key] = each.call.options.get(key, [])
+            if (start := self._one(plain, given, {}, recipe)) not in found:
+                found.append(start)
+        return found
 
     def _one(self, name: str, given: Options, stream: Options, recipe: str) -> Variant:
         settings, entry, method = self.settings, self.entry, find_method(name, self.own)
