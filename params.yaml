@@ -128,6 +128,14 @@ sources:
     file: lidarnet-objects.npz
     ask: LiDARNet's objects (Tian et al.), packed as docs/datasets.md says
     formats: []
+  tabletop:
+    file: tabletop-views.npz
+    ask: PCL's tutorial data and mOSD, packed as docs/datasets.md says
+    formats: []
+  radar:
+    file: radar-gestures.npz
+    ask: mTransSee's gestures (mmTransGes on GitHub), packed as docs/datasets.md says
+    formats: []
 
 # An experiment runs its `methods`, at each value of its `sweep`, on each dataset.
 experiments:
@@ -393,12 +401,46 @@ presets:
   wide:
     extends: small
     about: three backbones under both suites and on real scans, on a CPU
+    training: {source: {epochs: 10, lr: 1.0e-3, min_steps: 0}}   # `long` has this network too.
     datasets:
       modelnet-c:   # The same shapes, and so the same trainings.
         {title: ModelNet-C, source: modelnet40_hdf5, suite: modelnet-c, regenerated: true,
          sizes: {train: 9840, test: 2468}}
       lidarnet: {title: LiDARNet objects, source: lidarnet, trained_on: modelnet40, suite: none,
                  validation: 0, showcase: car}
+      tabletop: {title: Tabletop views, source: tabletop, trained_on: modelnet40, suite: none,
+                 validation: 0, normalise: true, class_map: {other: []}, showcase: cup}
+      radar:   # A gesture's size and direction tell its class, so it is only centred.
+        title: Radar gestures, by other people
+        source: radar
+        suite: none
+        up: z
+        normalise: centre
+        network: {width: 48, depth: 2, embed_width: 16, points: 192, patches: 16, patch_size: 16}
+        training: {source: {lr: 2.0e-3, min_steps: 400}}
+        rows:
+          train: {scene: [0, 0], person: [0, 82], distance: [0, 2.2]}
+          validation: {scene: [0, 0], person: [83, 87], distance: [0, 2.2]}
+          test: {scene: [0, 0], person: [88, 92], distance: [0, 2.2]}
+      radar-far:
+        title: Radar gestures, from farther away
+        source: radar
+        trained_on: radar
+        suite: none
+        up: z
+        normalise: centre
+        rows:
+          validation: {scene: [0, 0], person: [83, 87], distance: [3.5, 99]}
+          test: {scene: [0, 0], person: [88, 92], distance: [3.5, 99]}
+      radar-reflector:
+        title: Radar gestures, beside a reflector
+        source: radar
+        trained_on: radar
+        suite: none
+        up: z
+        normalise: centre
+        validation: 0
+        rows: {test: {scene: [1, 5], person: [1, 4], distance: [0, 2.2]}}
       scanobjectnn:
         title: ModelNet40 to ScanObjectNN
         source: scanobjectnn
@@ -416,8 +458,10 @@ presets:
         showcase: chair
     backbones:
       pointnet-plain: {module: pointnet-plain, weights: pointnet, experiments: []}
-      dgcnn: {module: dgcnn, arguments: {width: 32}, points: 256, experiments: []}
-    run: [backbones, real, restore-2]
+      dgcnn: {module: dgcnn, arguments: {width: 16}, points: 256, experiments: [],
+              training: {epochs: 3, lr: 3.0e-3}}
+      pointnet: {module: pointnet, arguments: {width: 16}, points: 192, experiments: []}
+    run: [backbones, real, radar, label-shift, restore-2]
     experiments:
       backbones:
         title: Each backbone under each suite
@@ -428,10 +472,20 @@ presets:
       real:
         extends: backbones
         title: Real scans
-        datasets: [lidarnet]
+        datasets: [lidarnet, tabletop]
         methods: [source, batch-norm, tent, restore, restore-2]
         clouds: null
         by_class: true
+      radar:
+        extends: real
+        title: Real shifts of distance and room
+        datasets: [radar, radar-far, radar-reflector]
+        backbones: [point-mae, pointnet, dgcnn]
+      label-shift:
+        extends: backbones
+        title: Streams of few classes
+        datasets: [modelnet40]
+        methods: [source, batch-norm, restore, restore-2]
       restore-2: {datasets: [modelnet40, modelnet-c], backbones: [point-mae, pointnet-plain]}
       scanobjectnn: {extends: real, datasets: [scanobjectnn]}
 

@@ -46,7 +46,7 @@ def written(folder, members):
 def found_in(source, files=None, classes=None):
     """The classes, and the class and split of each folder or row."""
     with open_archive(source) as archive:
-        listing = recognise(archive, files, classes)
+        listing = recognise(archive, Preparation(files=files, classes=classes))
     kinds = [listing.classes[entry.label] for entry in listing.entries]
     return listing.classes, {
         entry.name.rpartition("/")[0] or entry.name: (kind, entry.split)

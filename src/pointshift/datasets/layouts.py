@@ -7,15 +7,19 @@ from pointshift.datasets.archive import Archive
 from pointshift.datasets.bundle import bundle, is_bundle
 from pointshift.datasets.class_folders import class_folders, has_class_folders
 from pointshift.datasets.listing import SPLITS, Listed, Listing, is_list, report, shape_in, unused
+from pointshift.datasets.preparation import Preparation
 from pointshift.datasets.shards import has_both_splits, shards
 from pointshift.datasets.split_arrays import has_label_arrays, split_arrays
 from pointshift.errors import PointshiftError
 from pointshift.formats.folders import worth_a_word
 
 
-def recognise(archive: Archive, files: dict[str, str] | None, classes: list[str] | None) -> Listing:
+def recognise(archive: Archive, how: Preparation) -> Listing:
+    files, classes = how.files, how.classes
     if is_bundle(archive):
-        return bundle(archive, classes)
+        return bundle(archive, classes, how.rows)
+    if how.rows:
+        raise PointshiftError(f"{archive.path}: is no .npz of clouds, as `rows` needs. Remove it.")
     if has_label_arrays(archive):
         return split_arrays(archive, files, classes)
     links = worth_a_word(archive.links)

@@ -1,16 +1,17 @@
 """The settings of a clean set."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 STORED_POINTS = 2048
+Rows = dict[str, dict[str, tuple[float, float]]]  # for each split, a range of each named array
 
 
 @dataclass(frozen=True)
 class Preparation:
     validation: float = 0.1
     up: str | None = None  # None: as is usual for the layout
-    normalise: bool | None = None
+    normalise: bool | Literal["centre"] | None = None
     files: dict[str, str] | None = None
     classes: list[str] | None = None
     per_class: dict[str, int] | None = None  # of the generated shapes, by split
@@ -18,6 +19,7 @@ class Preparation:
     trains: bool = True  # If not, none of a source that has no split is kept for training.
     radius: float = 1.0  # to which `normalise` scales
     training_points: int = STORED_POINTS  # the most that is kept of a training shape
+    rows: Rows | None = None
 
     def as_for(self, card: Any) -> "Preparation":
         """As a network met its training clouds. If it took them as they came, it must these."""

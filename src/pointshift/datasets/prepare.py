@@ -2,6 +2,7 @@
 
 import functools
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -33,22 +34,23 @@ def prepare(source: Path | None, target: Path, how: Preparation) -> None:
             listing = _generated(how)
         else:
             archive = stack.enter_context(open_archive(source, target.parent))
-            listing = recognise(archive, how.files, how.classes)
+            listing = recognise(archive, how)
         about["classes"] = listing.classes
         if how.trains:
             entries = _hold_out(listing.entries, None, "test", TEST_SHARE)
         else:
             entries = _hold_out(listing.entries, None, "validation", how.validation, rest="test")
-        entries = _hold_out(entries, "train", "validation", how.validation)
+        if "validation" not in (how.rows or ()):
+            entries = _hold_out(entries, "train", "validation", how.validation)
         about["up"] = up = how.up or listing.up
-        normalise = listing.normalise if how.normalise is None else how.normalise
-        radius = how.radius if normalise else None
+        how = replace(how, up=up)
+        how = replace(how, normalise=listing.normalise) if how.normalise is None else how
         for split in how.splits:
             chosen = [entry for entry in entries if entry.split == split]
             if not chosen and split != "validation":
                 raise PointshiftError(f"{source}: has no {split} shapes. Add some to each class.")
             count = how.training_points if split == "train" else STORED_POINTS
-            items = (_item(each, i, count, up, radius, source) for i, each in enumerate(chosen))
+            items = (_item(each, i, count, how, source) for i, each in enumerate(chosen))
             write_set(file, split, track(items, f"preparing {split}", len(chosen)))
 
 
@@ -79,9 +81,7 @@ def _hold_out(
     return entries
 
 
-def _item(
-    entry: Listed, index: int, count: int, up: str, size: float | None, source: Path | None
-) -> Item:
+def _item(entry: Listed, index: int, count: int, how: Preparation, source: Path | None) -> Item:
     shape, name = entry.load(), f"{source}/{entry.name}" if source else entry.name
     rng = generator_for("prepare", str(entry.split), index)
     if shape.faces is not None:
@@ -93,10 +93,10 @@ def _item(
 
             points = thin(points, count, rng)
     centre, radius = sphere_of(points)
-    if not size and within_float32(points) is points:
+    if not how.normalise and within_float32(points) is points:
         centre = np.zeros(3)
-    radius = radius / size if size else 1.0
-    mesh = None
+    radius = radius / how.radius if how.normalise is True else 1.0
+    mesh, up = None, str(how.up)
     if shape.faces is not None and entry.split != "train":  # Only scans need it.
         mesh = Shape(to_y_up((shape.points - centre) / radius, up), shape.faces)
     return Item(to_y_up((points - centre) / radius, up), entry.label, entry.name, mesh)

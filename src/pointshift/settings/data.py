@@ -15,6 +15,7 @@ from pointshift.settings.kinds import (
     Many,
     Named,
     Natural,
+    Number,
     Section,
     Share,
     Split,
@@ -49,9 +50,10 @@ class Dataset(Level):
     corrupted: str | None = None
     pairs_source: str | None = None
     up: Literal["x", "y", "z", "-x", "-y", "-z"] | None = None
-    normalise: bool | None = None
+    normalise: bool | Literal["centre"] | None = None
     classes: tuple[str, ...] | None = None
     files: Mapping[Split, str] | None = None
+    rows: Mapping[Literal["train", "validation", "test"], Named[tuple[Number, Number]]] = {}
     per_class: Mapping[Split, Count] | None = None
     sizes: Mapping[Split, Count] | None = None
     validation: Share = 0.1

@@ -81,6 +81,7 @@ class DatasetJobs:
             classes=list(entry.classes) if entry.classes else None,
             per_class={str(k): v for k, v in entry.per_class.items()} if entry.per_class else None,
             training_points=entry.training_points,
+            rows={str(split): dict(each) for split, each in entry.rows.items()} or None,
         )
         if entry.trained_on:
             how = replace(how, splits=("validation", "test"), trains=False)
