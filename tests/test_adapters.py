@@ -15,7 +15,7 @@ from pointshift.adapters.declarations import METHODS
 from pointshift.evaluation.workloads import sample_clouds, sample_set, untrained
 from pointshift.network.config import Architecture
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(too few|mixture):pointshift.errors.Notice")
+pytestmark = pytest.mark.filterwarnings("ignore:.*too few:pointshift.errors.Notice")
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -84,7 +84,7 @@ def test_episodes_do_not_depend_on_earlier_clouds(model, clouds, method, options
         "tent",
         "t3a",
         "svwa",
-        "restore",
+        "restore-2",
         "pseudo-label",
         "shot",
         "smart-pc",

@@ -22,7 +22,7 @@ from pointshift.network.backbones.dgcnn import EdgeLayer
 from pointshift.network.building import build
 from pointshift.network.config import Design
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(too few|mixture):pointshift.errors.Notice")
+pytestmark = pytest.mark.filterwarnings("ignore:.*too few:pointshift.errors.Notice")
 ANYWHERE = [n for n, m in METHODS.items() if m.objective == "source" and m.requires != "tokens"]
 
 
@@ -133,7 +133,7 @@ def test_every_method_that_fits_takes_a_bare_module(clouds, method):
     network = Own()
     before = deepcopy(network.state_dict())
     with warnings.catch_warnings():
-        warnings.filterwarnings("error", "(?!.*(too few|mixture))", Notice)
+        warnings.filterwarnings("error", "(?!.*too few)", Notice)
         assert quick(network, method)(clouds[:5, :100]).shape == (5, 5)
     assert_close(network.state_dict(), before, atol=0, rtol=0)
 
@@ -172,13 +172,8 @@ def test_torchs_own_batch_norm_under_each_kind_of_statistics(clouds):
     reference.body.train()
     assert_close(ps.adapt(network, "batch-norm")(clouds), reference(clouds).detach())
     rows = network.body[0](clouds[:1].mT).detach()[0]
-    dua, restore = ps.adapt(network, "dua"), ps.adapt(network, "restore", prior=3, views=1, **OFF)
-    dua(clouds[:1]), restore(clouds[:1])
+    (dua := ps.adapt(network, "dua"))(clouds[:1])
     assert_close(dua.model.body[1].running_mean, (0.1 * 0.94 + 0.005) * rows.mean(1))
-    assert_close(restore.model.body[1].running_mean, rows.mean(1) / 4)
-
-
-OFF = dict.fromkeys(("outliers", "smooth", "even", "level", "rescale"), False)
 
 
 @pytest.mark.parametrize(

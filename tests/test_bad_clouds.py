@@ -16,7 +16,7 @@ from pointshift.errors import Notice
 
 REMEMBERING = ["mate-online", "dua", "ttt-rot", "tent", "t3a", "svwa", "restore"]
 EXACT = {"atol": 0, "rtol": 0}
-pytestmark = pytest.mark.filterwarnings("ignore:.*(too few|mixture):pointshift.errors.Notice")
+pytestmark = pytest.mark.filterwarnings("ignore:.*too few:pointshift.errors.Notice")
 
 
 def with_point(cloud, value):
@@ -117,13 +117,6 @@ def test_tiny_clouds_get_a_word_once(model, clouds):
 def test_a_tiny_batch_gets_a_word(model, clouds, options, count):
     with pytest.warns(Notice, match="2 clouds are too few"):
         ps.adapt(model, "tent", **options)(clouds[:count])
-
-
-@pytest.mark.parametrize("method", ["tent", "batch-norm", "ln-tta"])
-def test_a_batch_of_one_class_gets_a_word(checkpoint, test_set, method):
-    clouds, labels = test_set
-    with pytest.warns(Notice, match="need a mixture of classes.* finds about 1 "):
-        ps.adapt(ps.load(checkpoint), method)(clouds[labels == 2])
 
 
 def test_sound_input_gets_none(checkpoint, test_set):

@@ -177,19 +177,6 @@ def test_svwa_as_published_thins_its_views_and_chains_their_steps(model, clouds)
     assert_close(adapter.model.encoder.norm.weight.detach(), sum(ends) / 2)
 
 
-@torch.no_grad()
-def test_restore_pools_the_stream_into_the_stored_statistics(model, clouds):
-    steps = dict.fromkeys(("outliers", "smooth", "level", "even", "rescale"), False)
-    adapter = adapt(model, "restore", views=1, prior=4, batch_size=1, **steps)
-    adapter(clouds)
-    rows = model.embed.first(model.group(clouds).points).flatten(0, 2)
-    stored, norm = model.embed.first_norm, adapter.model.embed.first_norm
-    mean = (4 * stored.running_mean + 12 * rows.mean(0)) / 16
-    square = (4 * (stored.running_var + stored.running_mean**2) + 12 * rows.square().mean(0)) / 16
-    assert_close(norm.running_mean, mean)
-    assert_close(norm.running_var, square - mean**2)
-
-
 def test_rescale_ignores_size_and_place(model, clouds):
     assert_close(adapt(model, "rescale")(3 * clouds + 1), model(clouds).detach(), **CLOSE)
 

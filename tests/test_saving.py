@@ -125,17 +125,29 @@ def test_the_two_kinds_of_file_are_not_mistaken(model, clouds, tmp_path):
         ps.resume(tmp_path / "adapter")
 
 
-@pytest.mark.parametrize("method", ["tent", "restore-2"])
-def test_the_stored_adapters_go_on_as_they_did(clouds, method):
+def test_the_stored_adapter_goes_on_as_it_did():
     stored = ROOT / "tests/stored/2"
-    adapter = ps.resume(stored / f"{method}-adapter.safetensors", device="cpu")
-    expected = np.loadtxt(stored / f"{method}-logits.txt")
+    adapter = ps.resume(stored / "tent-adapter.safetensors", device="cpu")
+    expected = np.loadtxt(stored / "tent-logits.txt")
     np.testing.assert_allclose(adapter(np.load(stored / "next-clouds.npy")), expected, atol=1e-3)
 
 
-@pytest.mark.parametrize(
-    "method", ["mate-online", "dua", "t3a", "sar", "eata", "bftt3d", "restore", "own"]
-)
+@pytest.mark.parametrize("name", ["restore-2-adapter", "adapters/restore"])
+def test_a_stored_restore_keeps_the_streams_statistics_under_the_new_rule(name, tmp_path):
+    stored = ROOT / "tests/stored/2"
+    tensors, header = read_tensors(path := stored / f"{name}.safetensors")
+    adapter, clouds = ps.resume(path, device="cpu"), np.load(stored / "next-clouds.npy")
+    assert adapter.seen == adapter.health().recent > 0
+    weights = {key: tensors[each] for key, each in header["weights"].items()}
+    torch.testing.assert_close(dict(adapter.model.state_dict()), weights)
+    rows = [row for each in tensors.values() if each.ndim for row in each.view(-1, each.shape[-1])]
+    for learnt, source in zip(adapter.moments[:8], adapter.source, strict=False):  # those in use
+        assert not torch.equal(learnt[1], source) and any(map(learnt[1].equal, rows))
+    adapter.save(tmp_path / "again")
+    assert torch.equal(ps.resume(tmp_path / "again", device="cpu")(clouds), adapter(clouds))
+
+
+@pytest.mark.parametrize("method", ["mate-online", "dua", "t3a", "sar", "eata", "bftt3d", "own"])
 def test_format_1_is_migrated(method, register, tmp_path):
     stored = ROOT / "tests/stored/2/adapters"
     register("own", str(stored / "own.py"))

@@ -27,7 +27,7 @@ TRAININGS = [(TINY, each) for each in OBJECTIVES] + [(each, "source") for each i
 # The functions that may wait for the device, for each method that cannot do without.
 ON_HOST = {"prepare"}  # They clean or scale clouds with NumPy.
 WAITS = dict.fromkeys(("t3a", "eta", "eata", "lame", "bftt3d"), frozenset({"classify"}))
-WAITS |= dict.fromkeys(("rescale", "restore", "restore-2"), ON_HOST)
+WAITS |= {"rescale": ON_HOST} | dict.fromkeys(("restore", "restore-2"), ON_HOST | {"batches"})
 WAITS |= {"mate-standard": {"fingerprint"}, "purge-gate": {"score"}}
 WAITS |= {"memo": {"_episode", "rotations_about_up"}, "smart-pc": {"rotations_about_up"}}
 

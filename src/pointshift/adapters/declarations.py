@@ -1,6 +1,6 @@
 """The built-in methods, declared as a user's are. The manual's page on them is made from this."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pointshift.adapters.options import BATCH_SIZE, Option
@@ -15,6 +15,7 @@ class Method:
     independent: bool = False  # no cloud depends on another, so that a run can be split
     requires: str = "logits"  # of the backbone, as in OFFERS
     about: str = ""
+    title: str = ""  # its name in print
 
 
 GRADIENTS, SOURCE_DATA, BATCH, TRAINING_SET = NEEDS = (
@@ -33,7 +34,7 @@ MOMENTUM = Option(0.1, "The momentum of BatchNorm's moving average.", low=0, hig
 STATISTICS = Option("batch", "`stored` keeps the source's statistics.", choices=("batch", "stored"))
 STUDIED = Option(0, "How many training clouds it studies, or 0 for all.", low=0)
 MEMORY = Option(1024, "How many clouds the moving average reaches back.", low=1)
-PRIOR = Option(128, "How many clouds the source's statistics count as.", low=0)
+PRIOR = Option(8, "How many clouds the source's statistics count as.", low=0)
 
 _BATCH = {"batch_size": BATCH_SIZE}
 _STEP = {"lr": LR(5e-5), "weight_decay": DECAY, "views": VIEWS, "steps": STEPS}
@@ -254,7 +255,7 @@ METHODS = {
     ),
     "restore": _ours(
         "restore",
-        "It [repairs each cloud](restore.md), and keeps a moving average of the statistics.",
+        "It [repairs each cloud](restore.md), and weighs that against the cloud as it came.",
         _BATCH
         | {"views": VIEWS(2), "memory": MEMORY, "prior": PRIOR}
         | dict.fromkeys(
@@ -264,10 +265,17 @@ METHODS = {
     ),
     "restore-2": _ours(
         "restore_2",
-        "It [weighs ten views](restore.md#restore-2) of each cloud, raw and repaired.",
+        "It [weighs six views](restore.md#restore-2) of each cloud, raw and repaired.",
         _BATCH
-        | {"memory": MEMORY, "prior": PRIOR(64)}
+        | {"memory": MEMORY, "prior": PRIOR}
         | {"sharpness": Option(10.0, "A view's weight is its entropy to minus this power.", low=0)}
         | {"without": Option([], "Kinds of view to leave out.")},
     ),
 }
+_TITLES = (
+    *("Source", "Joint", "Rotation", "Skeleton", "Rescale", "MATE-Online", "MATE-Standard", "DUA"),
+    *("TTT-Rot", "Batch-Norm", "TENT", "LN-TTA", "T3A", "Purge-Gate", "Purge-Gate-Source-Free"),
+    *("SVWA", "Pseudo-Label", "SHOT", "SAR", "ETA", "EATA", "MEMO", "LAME", "BFTT3D", "SMART-PC"),
+    *("Restore", "Restore-2"),
+)
+METHODS |= {each.lower(): replace(METHODS[each.lower()], title=each) for each in _TITLES}

@@ -8,7 +8,6 @@ from torch import Tensor
 
 RECENT = 128  # clouds
 FEWEST = 32  # With fewer, the counts of classes are noise.
-EVERY = 512  # clouds between an adapter's own checks, once the first 128 have passed
 # Under label shift, stream statistics give answers that are more varied and less confident.
 # Undoing a collapse makes them more varied too, but mostly more confident. Chosen on validation.
 MORE_VARIED, LESS_CONFIDENT = 1.2, 0.08
@@ -34,17 +33,13 @@ class Watch:
     """The unadapted answers cost a prediction each, so they wait until they are asked for."""
 
     def __init__(self) -> None:
-        self.count, self.due = 0, False  # the clouds, and whether it is time for a check
         self.answers: list[Answer] = []
         self.unadapted: list[Answer] = []
         self.waiting: list[Tensor] = []
 
     def note(self, clouds: list[Tensor], logits: Tensor) -> None:
-        before, self.count = self.count, self.count + len(clouds)
         self.answers = (self.answers + _answers(logits))[-RECENT:]
         self.waiting = (self.waiting + clouds)[-RECENT:]
-        early = any(before < each <= self.count for each in (FEWEST, 2 * FEWEST, RECENT))
-        self.due = early or before // EVERY < self.count // EVERY
 
     def health(self, seen: int, plain: Callable[[list[Tensor]], Tensor], leans: bool) -> Health:
         """`leans` is whether the method takes the stream for the training mix of classes."""
@@ -53,7 +48,7 @@ class Watch:
             self.waiting = []
         now, before = (np.reshape(each, (-1, 2)) for each in (self.answers, self.unadapted))
         count, warning = max(len(now), 1), None
-        classes, usual = classes_in(now[:, 0]), classes_in(before[:, 0])
+        classes, usual = _classes_in(now[:, 0]), _classes_in(before[:, 0])
         confidence, was = (float(each[:, 1].sum() / count) for each in (now, before))
         moved = float((now[:, 0] != before[:, 0]).sum() / count)
         if count >= FEWEST:
@@ -69,6 +64,6 @@ def _answers(logits: Tensor) -> list[Answer]:
     return list(zip(classes.tolist(), chances.tolist(), strict=True))
 
 
-def classes_in(answers: np.ndarray) -> float:
+def _classes_in(answers: np.ndarray) -> float:
     shares = np.unique(answers, return_counts=True)[1] / max(len(answers), 1)
     return float(np.exp(-(shares * np.log(shares)).sum())) if len(answers) else 0.0

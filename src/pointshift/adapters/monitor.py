@@ -1,13 +1,13 @@
 """Watching one stream: its health, and the input on which an adapter goes wrong in silence."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from pointshift.adapters.health import NARROW, Health, Watch, classes_in
+from pointshift.adapters.health import Health, Watch
 from pointshift.adapters.protocol import SOURCE, BaseAdapter
 from pointshift.errors import notice
 from pointshift.network.backbone import copy_of
@@ -29,7 +29,8 @@ class Monitor:
         adapter, card = self.adapter, self.adapter._backbone.card
         shares = adapter.statistics() != SOURCE
         if shares and len(set(map(len, clouds))) > 1 and self._first("repeats"):
-            with adapter.seeded("repeats"), self._unadapted_may_fail():
+            # A user's network may run only as its method feeds it.
+            with adapter.seeded("repeats"), suppress(Exception):
                 self._of_repeats(clouds)
         reach = adapter._backbone.architecture.points and (card.reach or card.radius)
         if not reach or (adapter.rescales() and card.radius):
@@ -48,11 +49,13 @@ class Monitor:
 
     def note(self, clouds: list[Tensor], logits: Tensor, judged: bool) -> None:
         self.watch.note(clouds, logits)
-        if judged and clouds and self.adapter._by_batch:
-            self._of_batch(clouds[: self.adapter.batch_size], logits[: self.adapter.batch_size])
-        if judged and self.watch.due:
-            with self._unadapted_may_fail():
-                self._of_health(self.health())
+        count = min(len(clouds), self.adapter.batch_size)
+        if judged and 0 < count < SMALL_BATCH and self.adapter._by_batch and self._first("batch"):
+            notice(
+                f"This method relies on batch statistics, and {count} clouds are too few for "
+                f"them. Give it {SMALL_BATCH} or more at once, with a batch_size to match, or "
+                "use restore-2, which takes one at a time."
+            )
 
     def health(self) -> Health:
         leans = self.adapter.statistics() != SOURCE
@@ -67,12 +70,12 @@ class Monitor:
 
     def saved(self, store: Callable[[Tensor], str]) -> dict[str, Any]:
         watch = self.watch
-        answers = {"count": watch.count, "answers": watch.answers, "unadapted": watch.unadapted}
+        answers = {"answers": watch.answers, "unadapted": watch.unadapted}
         return answers | {"waiting": list(map(store, watch.waiting)), "notices": sorted(self.said)}
 
     def take_up(self, saved: dict[str, Any], tensors: dict[str, Tensor]) -> None:
         watch, self.said = self.watch, set(saved["notices"])
-        watch.count, watch.answers = saved["count"], list(saved["answers"])
+        watch.answers = list(saved["answers"])
         watch.unadapted, watch.waiting = saved["unadapted"], [tensors[n] for n in saved["waiting"]]
 
     def _of_repeats(self, clouds: list[Tensor]) -> None:
@@ -82,53 +85,6 @@ class Monitor:
                 "this network's answers. Resample them to one count, or give the network "
                 "`takes_lengths`: see docs/backbones.md."
             )
-
-    def _of_batch(self, clouds: list[Tensor], logits: Tensor) -> None:
-        if len(clouds) < SMALL_BATCH and self._first("batch"):
-            notice(
-                f"This method relies on batch statistics, and {len(clouds)} clouds are too few for "
-                f"them. Give it {SMALL_BATCH} or more at once, with a batch_size to match, or "
-                "use restore-2, which takes one at a time."
-            )
-        # It costs a prediction, so only the first batch that is large enough is judged.
-        if len(clouds) >= SMALL_BATCH and self._first("mixture"):
-            with self._unadapted_may_fail():
-                self._of_mixture(self.unadapted(clouds), logits)
-
-    def _of_mixture(self, plain: Tensor, adapted: Tensor) -> None:
-        """Batch statistics spread a batch over the training classes, whatever it holds."""
-        before, after = plain.argmax(1).numpy(), adapted.argmax(1).numpy()
-        changed = int((before != after).sum())
-        if 3 * changed > len(before) and classes_in(after) > 1.5 * classes_in(before):
-            self.said.add(NARROW)
-            notice(
-                f"Batch statistics need a mixture of classes, and unadapted, the network finds "
-                f"about {classes_in(before):.0f} among the first {len(before)} clouds. They "
-                f"changed {changed} of its answers. If your clouds do come from so few classes, "
-                "those are wrong: shuffle in others, or use source, with `classes`."
-            )
-
-    def _of_health(self, health: Health) -> None:
-        if not health.warning or not self._first(health.warning):
-            return
-        cause, cure = "The adapter may be collapsing", "Reset it"
-        if health.warning == NARROW:
-            cause = "The stream may have too few classes for stream statistics"
-            cure = "Use source, with `classes`"
-        notice(
-            f"{cause}: its last {health.recent} answers use about {health.classes:.0f} classes "
-            f"where the unadapted ones use {health.unadapted_classes:.0f}, and "
-            f"{health.moved:.0%} have changed. {cure}, or check with `pointshift compare`."
-        )
-
-    @contextmanager
-    def _unadapted_may_fail(self) -> Iterator[None]:
-        """A user's network may run only as its method feeds it. That must not fail the call."""
-        try:
-            yield
-        except Exception as error:
-            if self._first("unchecked"):
-                notice(f"The adapter's health is not watched: the network alone fails ({error}).")
 
     def _first(self, topic: str) -> bool:
         first = topic not in self.said

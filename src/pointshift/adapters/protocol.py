@@ -19,6 +19,18 @@ from pointshift.seeds import seed_for
 SOURCE, BATCH, MOVING = "stored statistics", "batch statistics", "running statistics"
 
 
+def frozen_copy(model: nn.Module) -> nn.Module:
+    """On the CPU, in evaluation mode, and free of what another adapter has done to it."""
+    with torch.inference_mode(False):
+        copy = copy_of(model).cpu()
+        # Steps and statistics are lost in the rounding of 16 bits.
+        if any(each.itemsize == 2 for each in copy.parameters()):
+            copy.float()
+    unlimit(copy)
+    use_source_statistics(copy)
+    return copy.eval().requires_grad_(False)
+
+
 class BaseAdapter:
     """A method overrides `classify`, and usually `setup`.
 
@@ -39,15 +51,7 @@ class BaseAdapter:
         self.options, self.device = Options(options), choose_device(options["device"])
         self.batch_size: int = options.get("batch_size", 32)
         self.episodic = options.get("episodic", self.episodic)
-        with torch.inference_mode(False):
-            self._original = copy_of(model).cpu()
-            # Steps and statistics are lost in the rounding of 16 bits.
-            if any(each.itemsize == 2 for each in self._original.parameters()):
-                self._original.float()
-        # It may be another adapter's model.
-        unlimit(self._original)
-        use_source_statistics(self._original)
-        self._original.eval().requires_grad_(False)
+        self._original = frozen_copy(model)
         limited = () if OWN_CLASSES in options else options.get("classes", ())
         self._class_limit = Limit(limited, as_backbone(self._original).card.classes)
         if training_set is not None:

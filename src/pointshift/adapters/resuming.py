@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from pointshift.adapters.adapter import Adapter
 from pointshift.adapters.catalogue import find_method, resolve_options
@@ -27,6 +28,14 @@ _STATE = (
     "labels",
     "moments",
     "entropies",
+)
+_TEN_VIEWS = (
+    "raw",
+    "tidied",
+    *["completed"] * 2,
+    *["mirrored"] * 2,
+    *["resized"] * 2,
+    *["stored"] * 2,
 )
 _REMADE = ("_backbone", "_class_limit", "_cautions", "_health_watch", "_by_batch")
 
@@ -56,6 +65,8 @@ def resume(path: str | Path, *, backbone: Any = None, device: str = "auto") -> A
         kind = adapter_class((declared := find_method(header["method"])).module)
         if header["version"] == 1:
             header = _from_version_1(header, is_ours(kind))
+            if header["method"].startswith("restore") and is_ours(kind):
+                _to_weighed_views(header, tensors)
         # Options that a later version has added take their defaults.
         header["options"] = resolve_options(header["method"], declared) | header["options"]
         header["options"].pop("device")
@@ -82,6 +93,25 @@ def _from_version_1(header: dict[str, Any], built_in: bool) -> dict[str, Any]:
     state = _flat({name: held[name] for name in _STATE if held.get(name) is not None})
     state |= held.get("optimiser", {}).get("state", {})
     return header | {"adapted": _weights(held["model"]), "state": state}
+
+
+def _to_weighed_views(header: dict[str, Any], tensors: dict[str, Tensor]) -> None:
+    """restore kept the stream's statistics in its network, and restore-2 had ten views."""
+    options, state = header["options"], {name: tensors[n] for name, n in header["state"].items()}
+    if header["method"] == "restore":
+        kept = (n for name, n in header["adapted"].items() if ".running_" in name)
+        state = {f"moments.{i}": tensors[name] for i, name in enumerate(kept)}
+        state["entropies"], header["adapted"] = torch.zeros(()), header["weights"]
+    else:
+        had = [i for i, kind in enumerate(_TEN_VIEWS) if kind not in options["without"]]
+        rows = [
+            had.index(8) if 8 in had else 0,
+            *(had.index(i) for i in (1, 2, 3, 4, 6) if i in had),
+        ]
+        state = {name: each[rows] for name, each in state.items()}
+    state |= dict.fromkeys(("mix", "scatter", "strays"), torch.zeros(()))
+    tensors |= state
+    header["state"] = {name: name for name in state}
 
 
 def _plain(tree: Tree, objects: dict[int, Any]) -> Any:

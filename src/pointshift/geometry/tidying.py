@@ -33,6 +33,15 @@ def completed(cloud: np.ndarray, mirror: np.ndarray, count: int) -> np.ndarray:
     return both[generator_for("completion").permutation(len(both))[:count]]
 
 
+def isolated_share(cloud: np.ndarray) -> float:
+    """Of its points, or of evenly spaced ones among many."""
+    once = cleaning.distinct(cloud[:: -(-len(cloud) // cleaning.MOST)].astype(np.float32))
+    if len(once) < cleaning.FEWEST:
+        return 0.0
+    gaps = np.linalg.norm(_near(once, once, 5)[:, 1:] - once[:, None], axis=2).mean(1)
+    return float((gaps > cleaning.ISOLATED * np.median(gaps)).mean())
+
+
 def _without_outliers(cloud: np.ndarray) -> np.ndarray:
     others = _near(cloud, cloud, 9)[:, 1:]
     gaps = np.linalg.norm(others[:, :4] - cloud[:, None], axis=2).mean(1)

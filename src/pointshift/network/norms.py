@@ -20,23 +20,16 @@ class Stochastic(nn.Module):
 
 
 class BatchNorm(nn.BatchNorm1d):
-    """torch's, which can also be folded into a linear layer, and can follow a stream.
-
-    With `follow` above 0 it pools each batch into its stored statistics at that weight, and
-    normalises with the result.
-    """
+    """torch's, which can also be folded into a linear layer."""
 
     running_mean: Tensor
     running_var: Tensor
     num_batches_tracked: Tensor
-    follow = 0.0
 
     def scale_and_shift(self, measure: Callable[[], Moments], rows: int) -> tuple[Tensor, Tensor]:
         """The scale and shift for a batch of `rows` rows, whose moments `measure` gives."""
         mean, variance = self.running_mean, self.running_var
-        if self.follow:
-            _pool(self, *measure())
-        elif self.training or mean is None:
+        if self.training or mean is None:
             mean, variance = (each.type_as(self.weight) for each in measure())
             if self.training and self.track_running_stats and self.momentum is not None:
                 self.num_batches_tracked.add_(1)
@@ -45,39 +38,10 @@ class BatchNorm(nn.BatchNorm1d):
         scale = self.weight * torch.rsqrt(variance + self.eps)
         return scale, self.bias - mean * scale
 
-    def forward(self, input: Tensor) -> Tensor:
-        if not self.follow:
-            return super().forward(input)
-        x = input.to(self.weight.dtype)
-        scale, shift = self.scale_and_shift(lambda: (x.mean(0), x.var(0, correction=0)), len(x))
-        return x * scale + shift
-
 
 def over_rows(norm: nn.Module, x: Tensor) -> Tensor:
     """`norm` on (…, C) as (rows, C), which BatchNorm, LayerNorm and GroupNorm all take."""
     return norm(x.flatten(0, -2)).view_as(x)
-
-
-def _pool(norm: Any, mean: Tensor, variance: Tensor) -> None:
-    mean, variance = mean.type_as(norm.running_mean), variance.type_as(norm.running_var)
-    apart = (1 - norm.follow) * (mean - norm.running_mean) ** 2
-    norm.running_var.lerp_(variance + apart, norm.follow)
-    norm.running_mean.lerp_(mean, norm.follow)
-
-
-def _follow(norm: Any, inputs: tuple[Tensor, ...]) -> None:
-    if norm.follow:
-        rows = inputs[0].movedim(1, -1).flatten(0, -2)
-        _pool(norm, rows.mean(0), rows.var(0, correction=0))
-
-
-def followers(model: nn.Module) -> list[Any]:
-    """Every BatchNorm that stores statistics, with torch's own taught to `follow` as ours does."""
-    norms = [each for each in batch_norms(model) if each.running_mean is not None]
-    for norm in (each for each in norms if not hasattr(each, "follow")):
-        norm.follow = 0.0
-        norm.register_forward_pre_hook(_follow)
-    return norms
 
 
 def batch_norms(model: nn.Module) -> list[Any]:
@@ -112,9 +76,8 @@ def as_one_row(model: nn.Module) -> Iterator[None]:
 def use_source_statistics(model: nn.Module) -> None:
     """Take back what an earlier adapter has told the BatchNorms to do with a stream."""
     for norm in batch_norms(model):
-        vars(norm).pop("follow", None)
         for key, hook in list(norm._forward_pre_hooks.items()):
-            if hook in (_follow, unless_single_row):
+            if hook is unless_single_row:
                 del norm._forward_pre_hooks[key]
                 norm.track_running_stats = norm.running_mean is not None
 

@@ -144,10 +144,7 @@ class Wrapped(Backbone):
         """Repeated points would move a mean or a neighbourhood. Only statistics need a batch."""
         if not isinstance(batch, Ragged) or self._takes_lengths or self.training:
             return False
-        return not any(
-            norm.training or not norm.track_running_stats or getattr(norm, "follow", 0)
-            for norm in batch_norms(self)
-        )
+        return not any(norm.training or not norm.track_running_stats for norm in batch_norms(self))
 
     def _fitted(self, clouds: Tensor, short_clouds: str) -> Tensor:
         count, given = self.architecture.points, clouds.shape[1]

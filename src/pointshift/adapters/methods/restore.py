@@ -1,49 +1,44 @@
 """Restore: undo the damage before the network sees it. No labels, gradients or retraining.
 
-1. Clean each cloud (`geometry.cleaning`).
-2. Cut it into patches in `views` ways, and average their logits, if the network has patches.
-3. Normalise with a moving average of the stream's statistics. The source's count
-   as `prior` clouds, and reach back about `memory` clouds. So one cloud at a time is enough.
+Each cloud is cleaned (`geometry.cleaning`), and cut into patches in `views` ways if the network
+has patches. Cleaning harms a sparse scan, so the cloud as it came is weighed beside those.
 """
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from pointshift.adapters.adapter import Adapter
-from pointshift.adapters.protocol import MOVING, SOURCE
+from pointshift.adapters.methods.weighing import Weighing
 from pointshift.geometry.cleaning import STEPS, clean
-from pointshift.network.norms import followers
+from pointshift.geometry.frames import to_sphere
+
+SHARPNESS = 10.0
+NEAR = 2.0  # times the training clouds' size, either way, within which a cloud keeps its own
 
 
-class Restore(Adapter):
-    moves_points = True
-
+class Restore(Weighing):
     def setup(self) -> None:
         self.steps = [step for step in STEPS if getattr(self.options, step)]
-        self.norms = followers(self.model) if self.options.statistics else []
         self.views = 1 if self.backbone.orderless else self.options.views
+        self.raws = 1 + self.options.statistics  # The second one may lean.
+        tidy = [False] * self.raws + [self.options.outliers] * self.views
+        self.begin(tidy, self.options.statistics, SHARPNESS)
 
     def prepare(self, clouds: list[Tensor]) -> Any:
-        """Each cloud's views, side by side. FPS starts at index 0, so a roll moves its start."""
-        views, radius = self.views, self.backbone.card.radius
-        count = self.backbone.architecture.points or None
-        cleaned = (clean(each.cpu().numpy(), count, radius, self.steps) for each in clouds)
-        clouds = [torch.from_numpy(each).to(self.device) for each in cleaned]
-        return super().prepare(
-            [c.roll(len(c) * v // views, 0) for c in clouds for v in range(views)]
-        )
-
-    def classify(self, batch: Any) -> Tensor:
-        options = self.options
-        count = len(self.backbone.singles(batch)) // self.views
-        for norm in self.norms:
-            norm.follow = count / (count + min(options.prior + self.seen, options.memory))
-        return self.backbone(batch).unflatten(0, (count, -1)).mean(1)
+        """FPS starts at index 0, so a roll moves its start."""
+        radius, count = self.backbone.card.radius, self.backbone.architecture.points or None
+        given = [each.cpu().numpy() for each in clouds]
+        raw = [torch.from_numpy(self._sized(each, radius)) for each in given]
+        cleaned = [torch.from_numpy(clean(each, count, radius, self.steps)) for each in given]
+        rolled = ([c.roll(len(c) * v // self.views, 0) for c in cleaned] for v in range(self.views))
+        return self.batches([*[raw] * self.raws, *rolled])
 
     def rescales(self) -> bool:
         return self.options.rescale or self.options.clean
 
-    def statistics(self) -> str:
-        return MOVING if self.norms else SOURCE
+    def _sized(self, cloud: np.ndarray, radius: float | None) -> np.ndarray:
+        reach = np.linalg.norm(cloud.astype(float), axis=1).max()
+        far = radius and self.options.rescale and not radius / NEAR <= reach <= radius * NEAR
+        return to_sphere(cloud, radius).astype(np.float32) if far else cloud

@@ -25,6 +25,8 @@ REVISIONS = {
     "backbone dgcnn": 2,
     "own backbone": 2,
     "method lame": 2,
+    "method restore": 2,
+    "method restore-2": 2,
     "option classes": 2,
 }
 SHIPPED = Path(__file__).with_name("shipped.json")
