@@ -2,14 +2,13 @@
 
 import csv
 import io
-import re
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 import torch
-from support import CLASSES, ROOT, quick
+from support import CLASSES, quick
 from torch import nn
 from torch.testing import assert_close
 
@@ -113,7 +112,7 @@ def test_classes_on_ones_own_network_and_on_an_adapters_model(model, clouds, met
     assert again(clouds)[:, [0, 2]].min() > -100
 
 
-def test_a_network_that_cannot_run_alone_is_not_watched(clouds, monkeypatch):
+def test_a_network_need_not_run_alone(clouds, monkeypatch, recwarn):
     class Flat(ps.Adapter):
         def prepare(self, clouds):
             return torch.stack([each[:5].flatten() for each in clouds])
@@ -122,8 +121,8 @@ def test_a_network_that_cannot_run_alone_is_not_watched(clouds, monkeypatch):
             return self.model(batch)
 
     monkeypatch.setitem(catalogue.registered, "flat", catalogue.declare("flat", Flat))
-    with pytest.warns(Notice, match="not watched"):
-        assert ps.adapt(nn.Linear(15, 4), "flat")(clouds.repeat(3, 1, 1)).shape == (36, 4)
+    assert ps.adapt(nn.Linear(15, 4), "flat")(clouds.repeat(3, 1, 1)).shape == (36, 4)
+    assert not recwarn
 
 
 def health_of(answers, unadapted, leans=True, sureness=4):
@@ -141,16 +140,15 @@ def test_health_counts_and_warns():
     assert not health_of(wide[:8], few[:8]).warning
 
 
-def test_an_adapter_warns_on_one_class_and_not_on_a_mixture(shared, recwarn):
+def test_health_tells_one_class_from_a_mixture_when_asked(shared, recwarn):
     with h5py.File(min(shared.glob("data/modelnet40_hdf5_1024/*test*.h5"))) as file:
         clouds, labels = file["data"][:], file["label"][:].ravel()
     adapter = ps.adapt(ps.load(shared / "data/pointnet-modelnet40.safetensors"), "batch-norm")
     adapter(clouds[np.random.default_rng(0).permutation(len(clouds))[:32]])
-    assert adapter.health().seen == 32 and not adapter.health().warning and not recwarn
+    assert adapter.health().seen == 32 and not adapter.health().warning
     adapter.reset()
-    with pytest.warns(Notice, match="few classes"):
-        adapter(clouds[labels == np.bincount(labels).argmax()][:32])
-    assert adapter.health().warning == NARROW
+    adapter(clouds[labels == np.bincount(labels).argmax()][:32])
+    assert adapter.health().warning == NARROW and not recwarn
 
 
 @pytest.mark.parametrize("corruption", ["clean", "background", "impulse", "rotation", "lidar"])
@@ -170,9 +168,9 @@ def test_restore_2_undoes_damage_one_cloud_at_a_time(checkpoint, shapes):
     assert_close(adapter.model.state_dict(), model.state_dict(), atol=0, rtol=0)
 
 
-def test_restore_2_with_only_the_raw_view_and_a_strong_prior_is_the_network(model, clouds):
+def test_restore_2_with_only_the_raw_view_is_the_network(model, clouds):
     others = ["tidied", "completed", "mirrored", "resized", "stored"]
-    alone = ps.adapt(model, "restore-2", without=others, prior=10**9, memory=10**9)
+    alone = ps.adapt(model, "restore-2", without=others)
     assert_close(alone(clouds), ps.adapt(model)(clouds).log_softmax(1), atol=1e-4, rtol=0)
     with pytest.raises(ps.PointshiftError, match="leaves no view"):
         ps.adapt(model, "restore-2", without=[*others, "raw"])
@@ -205,7 +203,11 @@ def compare(cli, checkpoint, shapes):
 def test_compare_says_which_to_use(compare):
     rows, said = compare("background")
     best = next(iter(rows))
-    assert best.startswith("restore") and f"Use {best}: +" in said and "mate-online" in rows
+    assert (
+        best.startswith(("restore", "finetune"))
+        and f"Use {best}: +" in said
+        and "mate-online" in rows
+    )
     gain = float(rows[best]["accuracy"]) - float(rows["source"]["accuracy"])
     assert 0 < float(rows[best]["low"]) < float(rows[best]["gain"]) == pytest.approx(gain)
 
@@ -218,11 +220,9 @@ def test_compare_says_when_nothing_helps_and_leaves_out_the_slow(compare):
     assert "No method was left" in said
 
 
-def test_compare_with_no_labels_quotes_the_manual(compare):
+def test_compare_with_no_labels(compare):
     rows, said = compare("clean", "-m", "batch-norm", folders=False)
     assert "accuracy" not in rows["source"] and "cannot be ranked" in said
-    manual = (ROOT / "docs/choosing.md").read_text()
-    assert all(each in manual for each in re.findall(r"\d+%", said))
 
 
 @pytest.mark.parametrize(

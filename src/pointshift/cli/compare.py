@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pointshift.cli import options as o
+from pointshift.cli.destinations import check_file
 from pointshift.errors import PointshiftError
 from pointshift.progress import say
 
@@ -17,10 +18,7 @@ if TYPE_CHECKING:
 def compare(
     checkpoint: o.Checkpoint,
     files: o.Scans,
-    labels: Annotated[
-        Path | None,
-        typer.Option(help="A CSV of file and class, for some or all. By default class folders."),
-    ] = None,
+    labels: o.Labels = None,
     method: Annotated[
         list[str] | None,
         typer.Option("--method", "-m", help="In place of the usual ones. Repeatable."),
@@ -28,6 +26,9 @@ def compare(
     option: o.MethodOptions = None,
     max_ms: Annotated[
         float | None, typer.Option(min=0, help="Leave out methods that take longer for a cloud.")
+    ] = None,
+    mistakes: Annotated[
+        Path | None, typer.Option(help="Write a page with the scans that each method gets wrong.")
     ] = None,
     shuffle: Annotated[
         bool, typer.Option(help="Or else the scans come as they are listed.")
@@ -50,8 +51,11 @@ def compare(
     from pointshift.adapters.catalogue import shared_out
     from pointshift.settings.yaml_text import assignments
 
-    for name in method or ():
+    methods = [name for name in method or () if name != "finetune"]
+    for name in methods:
         o.declared(name, params)
+    if mistakes:
+        check_file(mistakes, "page", checkpoint, labels, *files)
 
     import numpy as np
 
@@ -64,7 +68,7 @@ def compare(
     model = o.network(
         checkpoint, backbone, params, patches=patches, heads=heads, points=points, classes=classes
     )
-    names = [comparison.UNADAPTED, *(method or comparison.usual_for(model))]
+    names = [comparison.UNADAPTED, *(methods if method else comparison.usual_for(model))]
     chosen = shared_out(names, {"seed": seed, "device": device} | assignments(option or []))
     adapters = {name: adapter_for(model, name, chosen[name], training_set) for name in chosen}
     scans, kinds = Scans(files, model, up, seed), model.card.classes
@@ -72,9 +76,7 @@ def compare(
     known = from_table(labels, listed, kinds) if labels else from_folders(listed, files, kinds)
     if not known and any(each.in_hdf5 for each in scans.listed):
         say("An HDF5 set's labels are not read here: `pointshift evaluate` scores such sets.")
-    read = dict(scans.stream("reading", shuffle, normalise=normalise, remove_floor=remove_floor))
-    if not read:
-        raise PointshiftError(f"{files[0]}: has no scan that could be read. Give some.")
+    read = scans.read(shuffle, normalise=normalise, remove_floor=remove_floor)
     if not up and len(set(scans.axes)) == 1 and (places := [p for p in read if p in known]):
         clouds, right = [read[p] for p in places], np.array([known[p] for p in places])
         Evidence(model, clouds, right, files[0], device).of_axis(scans.axes[0])
@@ -82,14 +84,26 @@ def compare(
 
     truth = np.array([known.get(place, comparison.UNLABELLED) for place in read])
     if count := int((truth != comparison.UNLABELLED).sum()):
+        if len(methods) < len(method or [""]):
+            try:
+                plain, clouds = adapters[comparison.UNADAPTED], list(read.values())
+                outcomes.append(comparison.cross_validated(plain, outcomes[0], clouds, truth))
+            except PointshiftError as error:
+                say(f"Left out finetune, which failed: {error}")
         standings, rows = comparison.ranked(outcomes, truth), []
         for each in standings:
             gain = (None,) * 3 if each.outcome.method == comparison.UNADAPTED else each.gain
             scores = dict(zip(("gain", "low", "high"), gain, strict=True))
             rows.append(_row(each.outcome, {"accuracy": each.accuracy} | scores))
         closing = comparison.verdict(standings, count)
+        if mistakes:
+            from pointshift.report.mistakes import write_mistakes
+
+            given = {each.outcome.method: each.outcome.logits.argmax(1) for each in standings}
+            write_mistakes(mistakes, [(listed[p], c) for p, c in read.items()], truth, given, kinds)
+            say(f"Wrote {mistakes}")
     else:
-        rows, closing = [_row(each, {}) for each in outcomes], comparison.signals(outcomes)
+        rows, closing = [_row(each, {}) for each in outcomes], comparison.NO_LABELS
     show(rows, form)
     say(closing)
     if scans.failed:

@@ -66,6 +66,10 @@ ScanUp = Annotated[
     Up | None, typer.Option(help="The axis that points up. By default as in the training files.")
 ]
 Scans = Annotated[list[Path], typer.Argument(help="Clouds, meshes, folders or HDF5 sets.")]
+Labels = Annotated[
+    Path | None,
+    typer.Option(help="A CSV of file and class, for some or all. By default class folders."),
+]
 Normalise = Annotated[bool, typer.Option(help="Centre and scale as in training.")]
 RemoveFloor = Annotated[bool, typer.Option(help="Drop the floor or table under each object.")]
 TrainingSource = Annotated[

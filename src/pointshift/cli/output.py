@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 from pointshift.cli.options import Format
@@ -33,3 +34,16 @@ def show(rows: list[dict[str, Any]], form: Format | None, columns: list[str] | N
                 *(Text(escape.terminal("" if row[c] is None else str(row[c]))) for c in columns)
             )
         Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def show_each(rows: Iterable[dict[str, Any]], form: Format | None, columns: list[str]) -> None:
+    """A line for each row as it comes: JSON, or else CSV."""
+    import pandas as pd
+
+    from pointshift.report import escape
+
+    if form is not Format.json:
+        print(",".join(columns), flush=True)
+    for row in rows:
+        line = escape.as_csv(pd.DataFrame([row], dtype=object)).partition("\n")[2]
+        print(json.dumps(row) + "\n" if form is Format.json else line, end="", flush=True)

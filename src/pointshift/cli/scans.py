@@ -1,4 +1,4 @@
-"""The user's scans, as predict and compare read them. One bad file does not cost the others."""
+"""The user's scans, as the commands read them. One bad file does not cost the others."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -32,18 +32,30 @@ class Scan(NamedTuple):
 
 class Scans:
     def __init__(self, paths: list[Path], model: Any, up: str | None, seed: int) -> None:
-        self.model, self.seed, self.failed = model, seed, False
+        self.model, self.seed, self.failed, self._first = model, seed, False, next(iter(paths), "")
         self.listed: list[Scan] = []
+        self.up, self.axes, self._told = up, list[str](), set[str]()
+        self.relist(paths)
+
+    def relist(self, paths: list[Path]) -> None:
+        """Take these in place of the last ones."""
+        self.listed, trained = [], self.model.card.up
         for path in paths:
             try:
                 self._list(path)
             except PointshiftError as error:
                 self._report(error)
-        trained = model.card.up
-        self.axes = [up or ("y" if each.in_hdf5 else trained or "y") for each in self.listed]
-        for axis in sorted(set(self.axes)) if not up else ():
+        self.axes = [self.up or ("y" if each.in_hdf5 else trained or "y") for each in self.listed]
+        for axis in sorted(set(self.axes) - self._told) if not self.up else ():
             why = "as in the training files" if axis == trained else "by default"
             say(f"Taking {axis} for up, {why}. If another axis is up, give --up.")
+        self._told |= set(self.axes)
+
+    def read(self, shuffled: bool, **how: bool) -> dict[int, np.ndarray]:
+        """All of `stream`."""
+        if not (clouds := dict(self.stream("reading", shuffled, **how))):
+            raise PointshiftError(f"{self._first}: has no scan that could be read. Give some.")
+        return clouds
 
     def stream(
         self, title: str, shuffled: bool = True, **how: bool

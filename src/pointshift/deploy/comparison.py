@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from pointshift.adapters import health
 from pointshift.adapters.adapter import Adapter
 from pointshift.adapters.declarations import METHODS
-from pointshift.adapters.health import Health
+from pointshift.adapters.limits import RULED_OUT
+from pointshift.deploy import few_labels
 from pointshift.errors import Notice
 from pointshift.evaluation.feeding import answers
 from pointshift.evaluation.scores import Interval
@@ -19,13 +19,16 @@ from pointshift.network.backbone import Backbone
 from pointshift.network.norms import batch_norms, norm_parameters
 from pointshift.progress import track
 
-UNADAPTED = "source"
+UNADAPTED, FINETUNE = "source", "finetune"
 USUAL = (UNADAPTED, "batch-norm", "tent", "t3a", "ln-tta", "restore", "restore-2", "mate-online")
 UNLABELLED = -1
 SLIGHT = 2.0  # points, which are not worth adapting for
 FEWEST = 20  # labels. With fewer, even no disagreement at all says little.
 WARM_UP = 8  # clouds
-WARNED, UNWARNED = 47, 15  # percent that did harm, from benchmarks/choosing.py: docs/choosing.md
+NO_LABELS = (
+    f"With no labels, the methods cannot be ranked. `pointshift select` says which {FEWEST} scans "
+    "to label."
+)
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,7 @@ class Outcome:
     method: str
     logits: np.ndarray
     milliseconds: float  # for a cloud
-    health: Health
-    warning: str | None  # the first that a check along the way gave
+    warning: str | None = None  # of its health at the end
 
 
 @dataclass(frozen=True)
@@ -64,16 +66,32 @@ def milliseconds(adapter: Adapter, clouds: Sequence[np.ndarray]) -> float:
 
 
 def tried(method: str, adapter: Adapter, clouds: Sequence[np.ndarray]) -> Outcome:
-    adapter.guarded, parts, taken, warning = False, [], 0.0, None
+    adapter.guarded = False
     adapter.reset()
     with warnings.catch_warnings(action="ignore", category=Notice):
-        for logits, seconds in answers(adapter, track(clouds, method, len(clouds))):
-            parts.append(logits)
-            taken += 1000 * seconds / len(clouds)
-            if adapter._monitor.watch.due:
-                warning = warning or Adapter.health(adapter).warning
-    last = Adapter.health(adapter)
-    return Outcome(method, torch.cat(parts).numpy(), taken, last, warning or last.warning)
+        parts, seconds = zip(*answers(adapter, track(clouds, method, len(clouds))), strict=True)
+    # Health costs a prediction a cloud, and an unadapted network cannot be ill.
+    warning = None if method == UNADAPTED else Adapter.health(adapter).warning
+    return Outcome(method, torch.cat(parts).numpy(), 1000 * sum(seconds) / len(clouds), warning)
+
+
+def cross_validated(
+    plain: Adapter, unadapted: Outcome, clouds: Sequence[np.ndarray], labels: np.ndarray
+) -> Outcome:
+    """`finetune`, which answers for each labelled cloud from the labels of the other folds."""
+    backbone, seed = few_labels.on_device(plain._original, plain.options.device), plain.options.seed
+    last, seen = few_labels.studied(backbone, list(map(torch.from_numpy, clouds)), seed)
+    known, logits = backbone.card.classes, np.full_like(unadapted.logits, RULED_OUT)
+    rows = (labels != UNLABELLED).nonzero()[0]
+    folds = few_labels.fold_of(len(rows), seed).numpy()
+    for fold in np.unique(folds):
+        given = {int(row): known[labels[row]] for row in rows[folds != fold]}
+        classes, weight, bias = few_labels.learnt(last, seen, known, given, seed)
+        held = rows[folds == fold]
+        logits[np.ix_(held, list(map(known.index, classes)))] = (
+            seen.features[held] @ weight.T + bias
+        )
+    return Outcome(FINETUNE, logits, unadapted.milliseconds)
 
 
 def ranked(outcomes: Sequence[Outcome], labels: np.ndarray) -> list[Standing]:
@@ -103,22 +121,6 @@ def paired(ours: np.ndarray, theirs: np.ndarray) -> Interval:
 
 def pick(standings: Sequence[Standing]) -> str:
     return standings[0].outcome.method if standings[0].gain.value > 0 else UNADAPTED
-
-
-def signals(outcomes: Sequence[Outcome]) -> str:
-    """All that can be said with no labels."""
-    warned = ", ".join(each.method for each in outcomes if each.warning)
-    found = f"There is a warning for {warned}." if warned else "No method has a warning."
-    if outcomes[0].health.recent < health.FEWEST:
-        return (
-            "With no labels, the methods cannot be ranked, and a warning needs "
-            f"{health.FEWEST} scans. Give more, and label 40."
-        )
-    return (
-        f"With no labels, the methods cannot be ranked. {found} In our trials, {WARNED}% of the "
-        f"methods with a warning did harm, and {UNWARNED}% of those without. Label 40 scans to "
-        "tell."
-    )
 
 
 def verdict(standings: Sequence[Standing], labels: int) -> str:

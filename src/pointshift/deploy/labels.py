@@ -9,21 +9,27 @@ from pathlib import Path
 from pointshift.deploy.sheets import rows_of
 from pointshift.errors import PointshiftError, notice, unknown
 from pointshift.formats.folders import listed
-from pointshift.network.weights.class_names import HOW_TO_NAME, numbers
+from pointshift.network.weights.class_names import HOW_TO_NAME, number_of, numbers, plain_number
 
 _UPLOADED = re.compile(r"^[0-9a-f]{8}-")  # Label Studio puts this before a file's name.
-_NUMBER = re.compile(r"0*(\d+)(\.0)?")  # A spreadsheet drops the zeros, and pandas adds a point.
 
 
-def from_folders(names: Sequence[str], roots: Sequence[Path], classes: list[str]) -> dict[int, int]:
-    """A scan's place in `names` → its class, where a folder that it lies in has a class's name."""
+def from_folders(
+    names: Sequence[str], roots: Sequence[Path], classes: list[str], grows: bool = False
+) -> dict[int, int]:
+    """A scan's place in `names` → its class, where a folder that it lies in has a class's name.
+
+    With `grows`, the name of a scan's own folder is added to `classes` if none of them has.
+    """
     found, others = {}, set()
     for place, path in enumerate(map(Path, names)):
         root = next((each for each in roots if each in path.parents), path.parent)
         folders = [*path.parent.relative_to(root).parts[::-1], root.resolve().name]
-        named = [n for each in folders if (n := _number(each, classes)) is not None]
+        named = [n for each in folders if (n := number_of(each, classes)) is not None]
         if named:
             found[place] = named[0]
+        elif path.parent != root and grows:
+            found[place] = _place(folders[0], classes)
         elif path.parent != root:
             others.add(str(path.parent))
     if len(others) > 1 and not found and classes == numbers(len(classes)):
@@ -39,15 +45,17 @@ def from_folders(names: Sequence[str], roots: Sequence[Path], classes: list[str]
     return found
 
 
-def from_table(path: Path, names: Sequence[str], classes: list[str]) -> dict[int, int]:
+def from_table(
+    path: Path, names: Sequence[str], classes: list[str], grows: bool = False
+) -> dict[int, int]:
     """The same from rows of a file and its class."""
     scans, found, strangers = _Ends(names), dict[int, int](), []
-    rows = rows_of(path, scans.has, lambda label: _number(label, classes) is not None)
+    rows = rows_of(path, scans.has, lambda label: number_of(label, classes) is not None)
     fits = [scans.fit(file) for _, file, _ in rows]
     folders_agree = any(length > 1 for _, length, _ in fits)
     for (line, file, label), (places, length, whole) in zip(rows, fits, strict=True):
         where = f"{path}, line {line}"
-        if (number := _number(label, classes)) is None:
+        if (number := _place(label, classes) if grows else number_of(label, classes)) is None:
             if classes == numbers(len(classes)) and not label.isdecimal():
                 raise PointshiftError(f"{where}: '{label}' is no class's number. {HOW_TO_NAME}")
             raise PointshiftError(f"{where}: {unknown('class', label, classes)}")
@@ -92,15 +100,12 @@ class _Ends:
 
 
 def _bare(name: str) -> str:
-    number = _NUMBER.fullmatch(name)
-    return number[1] if number else _UPLOADED.sub("", name)
+    return plain_number(name) or _UPLOADED.sub("", name)
 
 
-def _number(name: str, classes: list[str]) -> int | None:
-    """A class goes by its name in any letter case."""
-    if name in classes:
-        return classes.index(name)
-    alike = [
-        i for i, each in enumerate(classes) if _bare(each).casefold() == _bare(name).casefold()
-    ]
-    return alike[0] if len(alike) == 1 else None
+def _place(name: str, classes: list[str]) -> int:
+    """In `classes`, to which it is added if it is new."""
+    if (number := number_of(name, classes)) is not None:
+        return number
+    classes.append(name)
+    return len(classes) - 1

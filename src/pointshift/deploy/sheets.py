@@ -16,7 +16,7 @@ _CLASSES = (
     r"(ground)?truth|gt|actual|(true|gt|actual|correct(ed)?)(class|label)|ytrue",
     r"class(name)?|labels?|category|choice|target",
 )
-_ANSWERS = re.compile(r".*pred.*|confidence|score|prob.*|guess|output")
+_ANSWERS = re.compile(r".*pred.*|confidence|novelty|score|prob.*|guess|output")
 _NUMBER = re.compile(r"[\d.]*")
 Row = tuple[int, list[str]]  # a line's number and its cells
 Test = Callable[[str], bool]

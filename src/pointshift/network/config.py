@@ -145,3 +145,4 @@ class Card:
     training: dict[str, Any] = field(default_factory=dict)
     history: list[dict[str, float]] = field(default_factory=list)  # one entry an epoch
     origin: str = "trained"
+    exemplars: list[list[float]] = field(default_factory=list)  # of a fine-tuning, for novelty

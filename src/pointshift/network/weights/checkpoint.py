@@ -14,6 +14,7 @@ from pointshift.network.backbone import Backbone, copy_of
 from pointshift.network.building import build, class_of, count_parameter
 from pointshift.network.config import BUILT_IN, POINT_MAE, Architecture, Card, Design, Size
 from pointshift.network.devices import seeded
+from pointshift.network.heads import set_outputs
 from pointshift.network.weights.class_names import Names, named, numbers
 from pointshift.network.weights.parts import network_in
 from pointshift.network.weights.pickles import bare_name, unpickle
@@ -21,7 +22,7 @@ from pointshift.network.weights.recognition import Weights, recognised
 from pointshift.network.weights.released import read_released
 from pointshift.network.weights.tensor_files import read_tensors, write_tensors
 
-FORMAT_VERSION = 2  # Version 1 has only Point-MAE, and its card has no `up` or `reach`.
+FORMAT_VERSION = 3  # The cards of earlier versions lack some fields, which take their defaults.
 ADAPTER = "adapter"  # the `format` of a saved adapter
 Maker = Callable[..., nn.Module]
 
@@ -102,6 +103,10 @@ def assemble(
         model = build(replace(size, points=points or size.points), card, maker=maker)
     except PointshiftError as error:
         raise PointshiftError(f"{path}: {error}") from None
+    for name, layer in model.named_modules() if card.exemplars else ():
+        # A user's class may not take the count of classes that a fine-tuning has left.
+        if isinstance(layer, nn.Linear) and len(tensors.get(f"{name}.weight", ())) == size.classes:
+            set_outputs(layer, size.classes)
     check_fit(path, model.state_dict(), tensors)
     model.load_state_dict(tensors)
     if not size.built_in:

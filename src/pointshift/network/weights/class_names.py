@@ -1,5 +1,6 @@
 """Names for the classes of weights that store none."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -24,6 +25,20 @@ Names = str | Path | Iterable[str]
 def numbers(count: int) -> list[str]:
     """What classes with no names are called."""
     return [str(each) for each in range(count)]
+
+
+def plain_number(name: str) -> str:
+    """Empty if it is none. A spreadsheet drops the zeros, and pandas adds a point."""
+    number = re.fullmatch(r"0*(\d+)(\.0)?", name)
+    return number[1] if number else ""
+
+
+def number_of(name: str, classes: list[str]) -> int | None:
+    """A class goes by its name in any letter case."""
+    if name in classes:
+        return classes.index(name)
+    wanted, *plain = (plain_number(each) or each.casefold() for each in (name, *classes))
+    return plain.index(wanted) if plain.count(wanted) == 1 else None
 
 
 def names_in(given: Names) -> list[str]:

@@ -1,0 +1,156 @@
+"""select, finetune, novelty, and predict in a pipe."""
+
+import csv
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from support import CLASSES, environment
+from torch import nn
+
+import pointshift as ps
+from pointshift.datasets.store import CloudSet
+from pointshift.evaluation.scores import calibration_error
+from pointshift.formats.write import write_cloud
+
+
+def rows_in(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+@pytest.fixture(scope="module")
+def shapes(clean):
+    test = CloudSet(clean, "test")
+    return [test[i][:256] for i in range(len(test))], [CLASSES[each] for each in test.labels]
+
+
+@pytest.fixture
+def scans(cli, shapes):
+    for i, (cloud, name) in enumerate(zip(*shapes, strict=True)):
+        write_cloud(Path("scans", name, f"{i}.ply"), cloud)
+    return cli
+
+
+def answers(model, clouds):
+    chances, best = ps.adapt(model)(clouds).softmax(1).max(1)
+    return np.array(model.card.classes)[best], chances.numpy()
+
+
+def test_twenty_labels_on_real_scans(shared):
+    data = dict(np.load(shared / "data/lidarnet-objects.npz"))
+    model = ps.load(shared / "data/pointnet-modelnet40.safetensors", classes="modelnet40")
+    order = np.random.default_rng(0).permutation(649)
+    clouds = [data["points"][i, : data["counts"][i]] for i in order]
+    names = data["classes"][data["labels"][order]]
+    chosen = ps.select(model, clouds[:324], 20)
+    tuned = ps.finetune(model, [clouds[i] for i in chosen], names[chosen], unlabelled=clouds[:324])
+    found, chances = answers(tuned, clouds[324:])
+    assert len(set(chosen)) == 20 and len(model.card.classes) == 40
+    assert (right := found == names[324:]).mean() > 0.86 and calibration_error(chances, right) < 10
+
+
+def test_labels_that_mean_nothing_give_no_confidence(checkpoint, shapes):
+    names = np.random.default_rng(0).choice(["x", "y"], 80)
+    clouds = [cloud[part::2] for part in (0, 1) for cloud in shapes[0]]
+    tuned = ps.finetune(ps.load(checkpoint), clouds[:40], names[:40])
+    assert answers(tuned, clouds[40:])[1].mean() < 0.75
+
+
+def test_few_labels_do_not_overrule_a_network_that_is_right(checkpoint, shapes):
+    model, (clouds, names) = ps.load(checkpoint), shapes
+    before = answers(model, clouds)[0] == names
+    rows = [i for i in before.nonzero()[0] if names[i] in ("bowl", "chair")][::4]
+    tuned = ps.finetune(model, [clouds[i] for i in rows], np.take(names, rows), unlabelled=clouds)
+    assert tuned.card.classes == CLASSES
+    assert (answers(tuned, clouds)[0] == names).sum() >= before.sum() - 2
+
+
+def test_from_a_sheet_to_new_classes_and_novelty(scans, checkpoint):
+    mine = {"airplane": "wing", "bowl": "BOWL", "chair": "seat"}
+    folders = [f"scans/{name}" for name in mine]
+    sheet = rows_in(scans("select", checkpoint, *folders, "--count", "9").out)
+    assert len({row["file"] for row in sheet}) == 9 and {row["truth"] for row in sheet} == {""}
+    lines = [f"{row['file']},{mine[Path(row['file']).parent.name]}" for row in sheet]
+    Path("labels.csv").write_text("\n".join(["file,truth", *lines]))
+    said = scans("finetune", checkpoint, *folders, "--labels", "labels.csv").err
+    assert "seat (new)" in said and "bowl (new)" not in said
+    rows = rows_in(scans("predict", "tuned.safetensors", "scans").out)
+    kinds = np.array([Path(row["file"]).parent.name for row in rows])
+    assert (
+        sum(r["class"] == mine.get(k, "").lower() for r, k in zip(rows, kinds, strict=True)) >= 26
+    )
+    novelty = np.array([float(row["novelty"]) for row in rows])
+    assert np.median(novelty[kinds == "table"]) > np.quantile(novelty[kinds != "table"], 0.75)
+    assert (
+        "would be lost" in scans("finetune", checkpoint, "scans", "--out", checkpoint, status=2).err
+    )
+
+
+def test_class_folders_may_have_new_names(scans, checkpoint):
+    Path("scans/table").rename("scans/desk")
+    scans("finetune", checkpoint, "scans")
+    assert ps.load("tuned.safetensors").card.classes == ["airplane", "bowl", "chair", "desk"]
+
+
+class Fixed(nn.Module):
+    """It cannot be told a count of classes, and its last layer has no bias."""
+
+    def __init__(self):
+        super().__init__()
+        self.lift, self.last = nn.Linear(3, 32), nn.Linear(32, 7, bias=False)
+
+    def forward(self, clouds):
+        return self.last(self.lift(clouds).relu().amax(1))
+
+
+def test_ones_own_network_is_saved_and_loaded(shapes, tmp_path):
+    torch.manual_seed(0)
+    torch.save(Fixed().state_dict(), tmp_path / "a.pth")
+    tuned = ps.finetune(ps.load(tmp_path / "a.pth", backbone=Fixed), *shapes)
+    ps.save(tuned, tmp_path / "tuned")
+    found = answers(ps.load(tmp_path / "tuned", backbone=Fixed), shapes[0])
+    np.testing.assert_equal(found, answers(tuned, shapes[0]))
+    assert (found[0] == shapes[1]).mean() > 0.8
+    assert ps.finetune(Fixed(), *shapes).card.classes == CLASSES  # a bare module
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"), [(["a"], "2 clouds have 1 labels"), (["a", "a"], "another class")]
+)
+def test_mistaken_labels(model, clouds, labels, message):
+    with pytest.raises(ps.PointshiftError, match=message):
+        ps.finetune(model, clouds[:2], labels)
+
+
+def test_compare_cross_validates_and_shows_the_mistakes(scans, checkpoint):
+    """Two folders are swapped, which only labels can mend. One scan's label is wrong even so."""
+    Path("scans/bowl").rename("b"), Path("scans/airplane").rename("scans/bowl")
+    Path("b").rename("scans/airplane"), Path("scans/bowl/0.ply").rename("scans/table/<0>.ply")
+    asked = "compare", checkpoint, "scans", "--up", "y", "-m", "finetune", "--mistakes", "m.html"
+    tuned, source = rows_in(scans(*asked).out)
+    assert tuned["method"] == "finetune" and 100 > float(tuned["accuracy"]) > 75
+    _, first, second = Path("m.html").read_text().split("<h2")
+    assert "&lt;0&gt;.ply" in first and "<b>table</b>, taken for" in first
+    assert second.count("<img") == round(40 - 0.4 * float(source["accuracy"])) >= 19
+
+
+def test_predict_answers_each_name_before_the_next_comes(scans, checkpoint):
+    command = sys.executable, "-m", "pointshift", "predict", checkpoint, "--format", "json"
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, env=environment(), text=True, **pipes) as process:
+        for names in ("scans/bowl/10.ply\n", "\nnone.ply\nscans/chair/20.ply\r\n"):
+            process.stdin.write(names), process.stdin.flush()
+            row = json.loads(process.stdout.readline())
+            assert (
+                row
+                == json.loads(
+                    scans("predict", checkpoint, names.split()[-1], "--format", "json").out
+                )[0]
+            )
+        assert "none.ply" in process.communicate()[1] and process.returncode == 2
+    assert "needs a batch" in scans("predict", checkpoint, "-", "-m", "tent", status=2).err
