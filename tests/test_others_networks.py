@@ -4,6 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import torch
@@ -172,12 +173,14 @@ def test_the_network_is_found_among_a_frameworks_tensors(boxes, nets, x, right, 
         logits("short.pt")
 
 
-def test_lame_keeps_a_mixed_batch(shared):
-    model, data = shared / "data/pointnet-modelnet40.safetensors", "data/modelnet40_hdf5_1024"
-    found = ps.evaluate(
-        ps.load(model), ["source", "lame"], shared / data, corruptions="clean", clouds=64, up="y"
-    )
-    assert found.accuracy[1] >= found.accuracy[0] - 2 > 60
+def test_lame_keeps_a_batch_of_classes_that_look_alike(shared):
+    with h5py.File(min(shared.glob("data/modelnet40_hdf5_1024/*test*.h5"))) as file:
+        clouds, labels = file["data"][:], file["label"][:].ravel()
+    rows = np.concatenate([np.flatnonzero(labels == each)[:16] for each in (12, 33, 14, 23)])
+    model = ps.load(shared / "data/pointnet-modelnet40.safetensors")
+    found = (ps.adapt(model, each)(clouds[rows]).argmax(1).numpy() for each in ("source", "lame"))
+    source, lame = ((each == labels[rows]).sum() for each in found)
+    assert lame >= source - 1 > 35
 
 
 @pytest.mark.parametrize("method", ["source", "t3a"])

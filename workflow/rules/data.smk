@@ -18,8 +18,7 @@ rule download:
     params:
         pointshift=pipeline.command,
     shell:
-        "{params.pointshift} task download"
-        " --output {output:q} --log {log:q}"
+        "{params.pointshift} task download --output {output:q} --log {log:q}"
 
 
 rule prepare:
@@ -39,8 +38,7 @@ rule prepare:
     params:
         pointshift=pipeline.command,
     shell:
-        "{params.pointshift} task prepare {input.source:q}"
-        " --output {output:q} --log {log:q}"
+        "{params.pointshift} task prepare {input.source:q} --output {output:q} --log {log:q}"
 
 
 rule corrupt:
@@ -60,8 +58,7 @@ rule corrupt:
     params:
         pointshift=pipeline.command,
     shell:
-        "{params.pointshift} task corrupt {input.clean:q}"
-        " --output {output:q} --log {log:q}"
+        "{params.pointshift} task corrupt {input.clean:q} --output {output:q} --log {log:q}"
 
 
 rule import_arrays:

@@ -46,5 +46,4 @@ rule report:
     params:
         pointshift=pipeline.command,
     shell:
-        "{params.pointshift} task report {input.runs:q}"
-        " --output {output:q} --log {log:q}"
+        "{params.pointshift} task report {input.runs:q} --output {output:q} --log {log:q}"
