@@ -7,6 +7,7 @@ preset: demo            # demo, smoke, small, wide, medium, long or paper
 name: null              # of a study, which gets results/<name>/; by default the preset's
 source: null            # your own archive or folder, in place of the preset's datasets
 split: test             # or validation, on which settings are to be chosen
+tuned: null             # a study on the validation split, whose best options the methods take
 seeds: [0]              # each has its own training, corruptions and stream
 severities: [5]         # of the leaderboard and the streams; the papers' experiments use 5
 add: []                 # experiments beyond the preset's `run`, such as [streams], or [all]
@@ -243,6 +244,7 @@ experiments:
       - restore
       - restore-2
     protocol: {short_clouds: keep, batch_size: 32}
+    label_shift: {classes: [1, 4, 10], corruptions: [gaussian, rotation, lidar, clean]}
     timing: batch
   baselines:
     title: Methods that were made for images, and two more for clouds
@@ -341,7 +343,7 @@ presets:
       decoder: {corruptions: [uniform, background, density]}
       stride: {corruptions: [uniform, background, density], sweep: {stride: [1, 5, 20, 60]}}
       batch-size: {corruptions: [uniform, background, density], sweep: {batch_size: [2, 4, 8, 32]}}
-      leaderboard: {traced_by: steps}
+      leaderboard: {traced_by: steps, label_shift: {classes: [4], corruptions: [gaussian, clean]}}
 
   smoke:
     about: a handful of shapes and a tiny network, for tests
@@ -461,19 +463,18 @@ presets:
       dgcnn: {module: dgcnn, arguments: {width: 16}, points: 256, experiments: [],
               training: {epochs: 3, lr: 3.0e-3}}
       pointnet: {module: pointnet, arguments: {width: 16}, points: 192, experiments: []}
-    run: [backbones, real, radar, label-shift, restore-2]
+    run: [backbones, real, radar, label-shift]
     experiments:
       backbones:
         title: Each backbone under each suite
         view: leaderboard
         datasets: [modelnet40, modelnet-c]
         backbones: [point-mae, pointnet-plain, dgcnn]
-        methods: [source, batch-norm, tent, restore]
+        methods: [source, batch-norm, tent, restore, restore-2]
       real:
         extends: backbones
         title: Real scans
         datasets: [lidarnet, tabletop]
-        methods: [source, batch-norm, tent, restore, restore-2]
         clouds: null
         by_class: true
       radar:
@@ -486,7 +487,8 @@ presets:
         title: Streams of few classes
         datasets: [modelnet40]
         methods: [source, batch-norm, restore, restore-2]
-      restore-2: {datasets: [modelnet40, modelnet-c], backbones: [point-mae, pointnet-plain]}
+        corruptions: [lidar, clean]
+        label_shift: {classes: [1, 4, 10]}
       scanobjectnn: {extends: real, datasets: [scanobjectnn]}
 
   medium:
@@ -547,9 +549,16 @@ presets:
       mate-standard: {views: 8}
     clouds: 512
     subsets: {mate-standard: 16, dua: 128}
-    run: [length, length-padded, main, layer-norm]
+    run: [length, length-padded, main, layer-norm, mask-ratio, views, decoder, stride, pairs]
     experiments:
-      main: {methods: [source, joint, dua, mate-standard, mate-online]}
+      main: {methods: [source, joint, dua, mate-standard, mate-online, restore-2]}
+      # The ablations have only the rows that the claims need.
+      mask-ratio: {sweep: {mask_ratio: [0.95, 0.9, 0.6]}, clouds: 256, corruptions: [uniform, impulse, rotation, lidar]}
+      views: {sweep: {views: [1, 8, 48]}, clouds: 256, corruptions: [uniform, impulse, rotation, lidar]}
+      decoder: {view: sweep, clouds: 256, corruptions: [uniform, impulse, rotation, lidar]}
+      stride: {view: sweep, timing: null, sweep: {stride: [1, 5]}, clouds: 256,
+               corruptions: [uniform, impulse, rotation, lidar]}
+      pairs: {methods: [source, joint, mate-online], clouds: 256}
       layer-norm: {methods: [source, batch-norm, {method: tent, episodic: true}, ln-tta], timing: null}
       length:
         title: How much is the length of training?
@@ -685,4 +694,4 @@ presets:
         protocol: {short_clouds: origin}
         options: {tent: {stochastic: true}}
       marginals: {datasets: [modelnet40]}
-      leaderboard: {subsets: {mate-standard: 500}}
+      leaderboard: {subsets: {mate-standard: 500}, label_shift: {datasets: [modelnet40]}}

@@ -1,63 +1,17 @@
 """Claims, judged on made-up runs, through the report and `pointshift verify`."""
 
-import csv
-import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
-from support import ROOT, edit_params
+from invented import made_up, main
 
-from pointshift.evaluation.runs import write_run
 from pointshift.evaluation.scores import Interval
-from pointshift.pipeline import results
-from pointshift.pipeline.orders import Evaluate, Gallery
-from pointshift.pipeline.planning.plan import Plan
 from pointshift.report.claims import verdict
-from pointshift.report.rows import scored
-from pointshift.settings.loading import load_settings
-from pointshift.tasks import report
-from pointshift.tasks.context import JobContext
 
-OBJECTS = np.arange(200)
-CARD = {"classes": ["a", "b"], "origin": "made up", "training": {}}
+pytestmark = pytest.mark.usefixtures("cli")  # for its working folder
 
 
-@pytest.fixture
-def made_up(tmp_path, monkeypatch):
-    """Write the report of runs in which a method is right on the objects that `right` gives."""
-    monkeypatch.chdir(tmp_path)
-    shutil.copy(ROOT / "params.yaml", tmp_path)
-
-    def make(right, **change):
-        edit_params(tmp_path, {"preset": "smoke", "presets": {"smoke": change}})
-        scored.cache_clear()
-        plan = Plan(load_settings())
-        for job in plan.needed():
-            if isinstance(job.order, Gallery):
-                write_run(job.output, {"order": ["a"], "class": "a"}, {"a": {"points": np.eye(3)}})
-            elif isinstance(order := job.order, Evaluate):
-                index = OBJECTS[: order.stream.clouds]
-                hits = np.isin(index, right(order.method.name, order.method.options))
-                columns = {"index": index, "labels": 1 - hits, "logits": np.eye(2)[0 * index]}
-                about = {"options": order.method.options, "card": CARD, "size": {}, "versions": {}}
-                about |= dict.fromkeys(
-                    ("reset", "statistics", "set_size", "device", "precision"), ""
-                )
-                write_run(job.output, about, dict.fromkeys(order.sets, columns))
-        report.run(plan.report.order, JobContext(plan.report.output))
-        results.publish(plan.report.output, plan.settings.results)
-        with Path("results/smoke/claims.csv").open() as file:
-            return {row["claim"]: row for row in csv.DictReader(file)}
-
-    return make
-
-
-def main(*methods):
-    return {"main": {"methods": list(methods), "corruptions": ["uniform", "shear"]}}
-
-
-def test_each_verdict_and_a_failure_exits_with_1(made_up, cli):
+def test_each_verdict_and_a_failure_exits_with_1(cli):
     right = {"source": range(100), "joint": range(60), "mate-online": range(30, 132)}
     found = made_up(lambda method, _: right[method], experiments=main(*right))
     assert list(found["pairs"]) == [
@@ -83,16 +37,17 @@ def test_each_verdict_and_a_failure_exits_with_1(made_up, cli):
     assert "about the scale and data of the preset smoke" in printed.out
     assert printed.out.endswith("holds: 1, unclear: 1, not run: 15, fails: 1\n")
     page = Path("results/smoke/report.html").read_text()
-    assert page.index('<h2 id="claims"') == page.index("<h2") and "+17.4 on modelnet40" in page
-    assert "other settings" in cli("verify", "--config", "seeds=[1]", status=1).err
+    assert "+17.4 on modelnet40" in page and "DUA costs" not in page
+    assert "The most accurate is MATE-Online, at 51.0%: +21.0 points" in page.split("<h2")[0]
+    assert "other settings" in cli("verify", "--config", "seeds=[1]", status=2).err
 
     path = Path("results/smoke/claims.csv")
     path.write_text(path.read_text().replace("fails", "holds"))
     assert "is not as the workflow wrote it" in cli("verify", "results/smoke", status=2).err
-    assert "has no claims.csv" in cli("verify", "--preset", "demo", status=2).err
+    assert "has no study.json" in cli("verify", "--preset", "demo", status=2).err
 
 
-def test_a_users_claim_is_paired_over_what_both_rows_scored(made_up, cli):
+def test_a_users_claim_is_paired_over_what_both_rows_scored(cli):
     mine = {"says": "<b>Mine</b>", "experiment": "other", "row": "t3a", "above": 10}
     mine["against"] = {"method": "source", "experiment": "main"}
     other = {"methods": ["t3a"], "corruptions": ["shear", "lidar"], "clouds": 50}
@@ -104,16 +59,32 @@ def test_a_users_claim_is_paired_over_what_both_rows_scored(made_up, cli):
     )
     assert (found["mine"]["difference"], found["mine"]["published"]) == ("50.0", "")
     assert "pairs" not in found and "50 × 1" in cli("verify").out
-    assert "&lt;b&gt;Mine" in Path("results/smoke/report.html").read_text()
+    assert "&lt;b&gt;Mine" in Path("results/smoke/report.html").read_text().split("<img")[0]
 
 
-def test_a_claim_about_two_rows_is_as_good_as_the_worse(made_up):
+def test_a_claim_about_two_rows_is_as_good_as_the_worse():
     found = made_up(
-        lambda _, options: range(60 if options.get("mask_ratio") == 0.95 else 100),
+        lambda _, options: range({None: 20, 0.95: 60}.get(options.get("mask_ratio"), 100)),
         run=["mask-ratio"],
         experiments={"mask-ratio": {"corruptions": ["uniform"]}},
     )["mask-ratio-is-flat"]
     assert (found["published"], found["difference"], found["verdict"]) == ("0.3", "-20.0", "fails")
+
+
+def test_a_method_that_does_nothing_has_no_claim_but_that_it_does_no_harm():
+    """MATE's own network is the best here, so each difference alone would agree with its claim."""
+    ablations = ["mask-ratio", "views", "decoder", "stride", "pairs"]
+    brief = {"corruptions": ["uniform"], "timing": None, "view": "table"}
+    found = made_up(
+        lambda method, _: range(150 if method.startswith(("mate", "joint")) else 50),
+        run=["main", *ablations],
+        experiments=dict.fromkeys(ablations, brief)
+        | main("source", "joint", "dua", "ttt-rot", "mate-standard", "mate-online"),
+    )
+    verdicts = {name: each["verdict"] for name, each in found.items() if each["difference"]}
+    assert len(verdicts) == 14 and verdicts["few-views-suffice"] == "unclear"
+    assert {n for n in verdicts if verdicts[n] == "holds"} == {"joint-no-worse", "dua-no-worse"}
+    assert "not shown to beat its network unadapted" in Path("results/smoke/claims.txt").read_text()
 
 
 @pytest.mark.parametrize(
@@ -138,15 +109,15 @@ def test_the_edges(relation, margin, low, high, expected):
     assert verdict(relation, margin, Interval((low + high) / 2, low, high)) == expected
 
 
-def test_each_row_of_accuracy_csv_is_its_own(made_up):
+def test_each_row_of_accuracy_csv_is_its_own():
     streams = {"methods": ["source", "dua", "tent"], "corruptions": ["uniform"]}
     made_up(lambda *_: range(9), run=["streams"], experiments={"streams": streams})
     lines = Path("results/smoke/accuracy.csv").read_text().splitlines()[1:]
     assert len({line.rsplit(",", 2)[0] for line in lines}) == len(lines) == 4 + 4 + 5
 
 
-def test_every_table_caption_and_summary_names_the_split(made_up):
-    made_up(lambda *_: range(9), split="validation", experiments=main("source"))
+def test_every_table_caption_and_summary_names_the_split():
+    made_up(lambda *_: range(9), split="validation", experiments=main("source", "joint"))
     for file in (*Path("results/smoke/tables").iterdir(), Path("results/smoke/summary.txt")):
         assert "validation" in file.read_text() and "test split" not in file.read_text(), file
     assert Path("results/smoke/means.csv").read_text().splitlines()[1].endswith(",validation")

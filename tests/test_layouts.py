@@ -326,3 +326,21 @@ def test_the_command_refuses_a_bomb_within_its_memory(tmp_path):
     command = (sys.executable, "-m", "pointshift", "train", bomb(tmp_path / "a.zip", "a/big.xyz"))
     done = run(*command, "--device", "cpu", cwd=tmp_path, status=2, preexec_fn=confine, timeout=120)
     assert "the limit is 1 GiB" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_ragged_clouds_are_split_by_their_other_arrays(tmp_path):
+    rng, person = np.random.default_rng(0), np.array([1, 1, 2, 2, 3, 3, 9])
+    offsets = np.cumsum([0, *range(40, 47)])
+    arrays = {"points": rng.normal(5, 2, (offsets[-1], 3)), "offsets": offsets, "person": person}
+    np.savez(source := tmp_path / "a.npz", labels=np.arange(7) % 2, **arrays)
+    rows = {s: {"person": (n, n)} for n, s in enumerate(("train", "validation", "test"), 1)}
+    prepare(source, clean := tmp_path / "clean.h5", Preparation(normalise="centre", rows=rows))
+    assert [CloudSet(clean, s).sizes.tolist() for s in rows] == [[40, 41], [42, 43], [44, 45]]
+    first = arrays["points"][:40]
+    np.testing.assert_allclose(CloudSet(clean, "train")[0], first - first.mean(0), atol=1e-5)
+    for ranges, message in (
+        ({"person": (1, 2)}, "in both train and test"),
+        ({"age": (0, 1)}, "`age`"),
+    ):
+        with pytest.raises(PointshiftError, match=message):
+            prepare(source, clean, Preparation(rows={"train": rows["train"], "test": ranges}))

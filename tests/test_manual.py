@@ -57,10 +57,11 @@ def follow(page, folder):
 def test_own_scans(tmp_path):
     printed, folder = follow("own-scans.md", tmp_path)
     predictions = [list(csv.DictReader(io.StringIO(t))) for t in printed if t.startswith("file,")]
-    clean, noisy, restored = (sum(r["class"] in r["file"] for r in rows) for rows in predictions)
-    assert min(clean, restored) >= 34 and restored > noisy
+    clean, noisy, *mended = (sum(r["class"] in r["file"] for r in rows) for rows in predictions)
+    assert len(mended) == 2 and min(clean, *mended) >= 30 and min(mended) > noisy + 5
     [ranking] = (each for each in printed if each.startswith("method,"))
-    assert ranking.splitlines()[1].startswith("restore")
+    assert ranking.splitlines()[1].startswith(("restore", "finetune")) and "\nfinetune," in ranking
+    assert any("ONNX says chair" in each for each in printed)
     [loop] = (each for each in printed if "Health(seen=40" in each)
     assert len(re.findall(r"^([a-z]+)_.* \1$", loop, re.M)) > noisy + 10  # It is sorted by class.
     assert ps.resume(folder / "line.safetensors").seen == 40
@@ -68,11 +69,14 @@ def test_own_scans(tmp_path):
 
 
 def test_own_method(tmp_path):
-    _, folder = follow("own-method.md", tmp_path)
+    printed, folder = follow("own-method.md", tmp_path)
     assert "\nflip," in (folder / "results/smoke/tables/main-shapes.csv").read_text()
     assert "validation split" in (folder / "results/tuning/tables/weight-shapes.md").read_text()
     gains = (folder / "results/smoke/tables/sharper-shapes-differences.md").read_text()
     assert gains.count("| sharpen") == 2 and "backbone=pointnet-plain" in gains
+    assert "\nFlip &" in (folder / "results/tuned/tables/main-shapes.tex").read_text()
+    assert "100.0% of its answers are the same" in printed[-3]
+    assert "follows from the runs" in printed[-2] and "main,shapes,flip," in printed[-1]
     with (folder / "examples/flip.py").open("a") as file:
         file.write("EDITED = True\n")
     stale = run("pointshift", "plan", "--preset", "smoke", cwd=folder).stdout
@@ -163,6 +167,7 @@ def test_the_commands_that_take_hours_can_be_planned(cli, command):
     Path("modelnet40_hdf5_1024").mkdir(), Path("weights").mkdir()
     Path("weights/modelnet_jt.pth").touch(), Path("weights/modelnet_src_only.pth").touch()
     Path("pointnet-modelnet40.safetensors").touch(), Path("lidarnet-objects.npz").touch()
+    Path("tabletop-views.npz").touch(), Path("radar-gestures.npz").touch()
     words = shlex.split(re.sub(r'CONFIG="(.*)"', r"--config \1", command))
     flags = {"snakemake", "make", "pointshift", "plan", "--cores", "all", "--measure"}
     assert re.search(

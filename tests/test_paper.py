@@ -144,7 +144,7 @@ def shrink(folder, host, address, surface):
     paper["experiments"]["layer-norm"]["methods"] = rows
     experiments["marginals"]["grid"] = [8, 16]
     experiments["streams"]["streams"] = [{"stream": "mixed"}, {"batch_size": 1}]
-    experiments["leaderboard"].update(datasets=["scanobjectnn"], severities=[4, 5])
+    experiments["leaderboard"].update(severities=[4, 5])
     paper["experiments"]["leaderboard"]["datasets"] = ["scanobjectnn"]
     paper["experiments"]["stride"]["datasets"] = ["modelnet40"]
     (folder / "params.yaml").write_text(yaml.safe_dump(document, sort_keys=False))

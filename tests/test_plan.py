@@ -156,8 +156,9 @@ def test_paper_starts_few_processes_and_repeats_no_work(cli):
         text = cli("plan", "--preset", "paper", *(w for c in config for w in ("--config", c))).out
         return re.search(r"Start-ups: (\d+). Repeated work: (.*)", text).groups()
 
-    count, repeated = line()
+    count, repeated = line("experiments.leaderboard.label_shift=null")
     assert int(count) <= 250 and repeated == "none"
+    assert line() == (str(int(count) + 3 * 18), "none")  # Each method has three narrow streams.
     assert line("experiments.main.traced_by=null")[1] == "16 runs over one corruption"
     assert line("datasets.shapenet.scans_together=false")[1] == "1 sets of Poisson surfaces"
 

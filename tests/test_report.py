@@ -9,7 +9,7 @@ from pointshift.evaluation.scores import Interval
 from pointshift.report import escape
 from pointshift.report.manifest import DatasetPlan, PartPlan, RowPlan
 from pointshift.report.rows import Case, Difference, Part, Row
-from pointshift.report.tables import Cell, Table
+from pointshift.report.tables import Cell, Style, Table
 from pointshift.report.views.accuracy import by_corruption
 from pointshift.report.views.leaderboard import leaderboard
 from pointshift.report.views.sweeps import sweep
@@ -86,7 +86,7 @@ def test_best_and_second_are_marked_and_text_stays_text(tmp_path):
     rows = [
         [Cell(name), Cell(str(score), score)] for name, score in ((AWKWARD, 2), ("b", 3), ("c", 1))
     ]
-    Table("t", "T", ["method", "mean"], rows).write(tmp_path, "validation")
+    Table("t", "T", ["method", "mean"], rows).write(tmp_path, Style("validation"))
     latex, markdown = (
         (tmp_path / "t.tex").read_text(),
         re.sub(" +", " ", (tmp_path / "t.md").read_text()),
@@ -130,3 +130,23 @@ def test_the_protocol_names_the_exceptions():
     rows = [row(name, {"shear": [0]}) for name in "abcd"] + [row("slow", {"shear": []}, range(2))]
     notes = " ".join(by_corruption(part(*rows)).notes)
     assert "2 of 4 a corruption for slow; 4 of 4 a corruption for the rest." in notes
+
+
+def test_only_a_significant_lead_is_marked_and_the_caption_has_two_sentences():
+    objects = range(100)
+    source = row("source", {"uniform": range(50), "shear": range(50)}, objects)
+    tent = row("tent", {"uniform": range(70), "shear": range(20, 72)}, objects)
+    latex = by_corruption(part(source, tent)).latex(Style("test", 3, {"tent": "TENT"}))
+    assert r"TENT & \textbf{70.0}\rlap{$^*$} & \textbf{52.0} &" in latex
+    [caption] = re.findall(r"caption\{(.*)\}", latex)
+    assert caption.count(". ") == 1 and "means over 3 seeds" in caption
+
+
+def test_a_csv_has_one_number_in_a_cell():
+    texts = "a", "75.0 ± 0.5", "[-1.0, 2.0]", "-1.5 [-2.0, +0.1]", "batch"
+    rows = [list(map(Cell, texts)), list(map(Cell, ["b", "missing", "", "", ""]))]
+    assert Table("t", "T", ["m", "x", "y", "gain", "needs"], rows).csv(Style("test")).split() == [
+        *("m,x,x", "sd,y", "low,y", "high,gain,gain", "low,gain", "high,needs,split"),
+        "a,75.0,0.5,-1.0,2.0,-1.5,-2.0,+0.1,batch,test",
+        "b,missing,,,,,,,,test",
+    ]

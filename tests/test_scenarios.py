@@ -86,7 +86,7 @@ def test_asking_for_one_table_runs_only_its_jobs(folder):
     folder.set({"experiments": {"other": other}, "add": ["leaderboard"]})
     table = folder.path / (name := "results/smoke/tables/other-shapes.tex")
     assert folder.snakemake(name) == {"corrupt": 1, "evaluate": 2, "report": 1}
-    assert "batch-norm &" in table.read_text() and "test split" in table.read_text()
+    assert "Batch-Norm &" in table.read_text() and "test split" in table.read_text()
     assert "Nothing to be done" in folder(*SNAKEMAKE, name).text
 
     # A copy that exists is not taken for fresh, whether it or its settings have changed.

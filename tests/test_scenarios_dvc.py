@@ -1,6 +1,7 @@
 """Whatever DVC is told to do, no finished job is lost or done again."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -180,3 +181,11 @@ def test_a_cache_of_symbolic_links_never_holds_the_only_copy(folder):
     shutil.rmtree(clone.path / ".dvc/cache")
     assert clone.stored().keys() and not any(file.is_symlink() for file in clone.stored())
     assert not clone.snakemake() and clone.accuracy() == folder.accuracy()
+
+
+def test_diff_takes_a_git_revision(folder):
+    folder.set(STORED), folder.snakemake()
+    done = folder("pointshift", "diff", "HEAD", "results/smoke")
+    assert "ln-tta / batch_norm: batch → stored" in done.stderr
+    assert re.search(r"^main,shapes,source,(.+),\1,0.0,0.0,0.0$", done.stdout, re.M)
+    assert re.search(r"^main,shapes,ln-tta,.+,25.0,", done.stdout, re.M)

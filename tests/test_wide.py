@@ -41,6 +41,7 @@ def folder(tmp_path_factory):
         "network": TINY | {"patches": 8, "patch_size": 8},
         "training": {"source": {"epochs": 1, "min_steps": 0}},
         "backbones": {"dgcnn": {"arguments": {"width": 4}, "points": 64}},
+        "run": ["backbones", "real"],
         "experiments": {
             "backbones": {
                 "datasets": ["modelnet-c"],
@@ -49,6 +50,7 @@ def folder(tmp_path_factory):
                 "severities": [1, 2, 3, 4, 5],
             },
             "real": {
+                "datasets": ["lidarnet"],
                 "backbones": ["point-mae", "pointnet-plain", "dgcnn"],
                 "methods": ["source", {"method": "ln-tta"}],
                 "differences": [pair, ["ln-tta", "source"]],

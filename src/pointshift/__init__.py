@@ -9,12 +9,13 @@ if TYPE_CHECKING:
     from pointshift.adapters.resuming import resume
     from pointshift.corruptions.anywhere import corrupt
     from pointshift.corruptions.own import register_corruption
+    from pointshift.deploy.few_labels import finetune, select
     from pointshift.deploy.raw_scans import prepare
     from pointshift.errors import PointshiftError
     from pointshift.evaluation.direct import evaluate
     from pointshift.formats import read_cloud
     from pointshift.network.weights.checkpoint import load, save
-    from pointshift.report.frames import results
+    from pointshift.studies.frames import results
 
 __version__ = "0.2.0"
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "adapt",
     "corrupt",
     "evaluate",
+    "finetune",
     "load",
     "prepare",
     "read_cloud",
@@ -31,6 +33,7 @@ __all__ = [
     "results",
     "resume",
     "save",
+    "select",
 ]
 
 # Imported on first use, so that `--help` and planning never wait for torch.
@@ -40,14 +43,16 @@ _HOMES = {
     "adapt": "adapters.registry",
     "corrupt": "corruptions.anywhere",
     "evaluate": "evaluation.direct",
+    "finetune": "deploy.few_labels",
     "load": "network.weights.checkpoint",
     "prepare": "deploy.raw_scans",
     "read_cloud": "formats",
     "register": "adapters.registry",
     "register_corruption": "corruptions.own",
-    "results": "report.frames",
+    "results": "studies.frames",
     "resume": "adapters.resuming",
     "save": "network.weights.checkpoint",
+    "select": "deploy.few_labels",
 }
 
 

@@ -102,6 +102,7 @@ $defs:
       normalise:
         anyOf:
         - {type: boolean}
+        - {const: centre, type: string}
         - {type: 'null'}
         default: null
       classes:
@@ -118,6 +119,20 @@ $defs:
           type: object
         - {type: 'null'}
         default: null
+      rows:
+        additionalProperties:
+          additionalProperties:
+            maxItems: 2
+            minItems: 2
+            prefixItems:
+            - {type: number}
+            - {type: number}
+            type: array
+          type: object
+        default: {}
+        propertyNames:
+          enum: [train, validation, test]
+        type: object
       per_class:
         anyOf:
         - additionalProperties: {minimum: 1, type: integer}
@@ -272,6 +287,11 @@ $defs:
           type: array
         type: array
       by_class: {default: false, type: boolean}
+      label_shift:
+        anyOf:
+        - {$ref: '#/$defs/LabelShift'}
+        - {type: 'null'}
+        default: null
       traced_by:
         anyOf:
         - {type: string}
@@ -279,6 +299,26 @@ $defs:
         default: null
       extends: {type: string}
     title: Experiment
+    type: object
+  LabelShift:
+    additionalProperties: false
+    properties:
+      classes:
+        default: [1, 4, 10]
+        items: {minimum: 1, type: integer}
+        type: array
+      corruptions:
+        default: [gaussian, rotation, lidar, clean]
+        items: {type: string}
+        type: array
+      clouds: {default: 512, minimum: 1, type: integer}
+      datasets:
+        anyOf:
+        - items: {type: string}
+          type: array
+        - {type: 'null'}
+        default: null
+    title: LabelShift
     type: object
   Level:
     additionalProperties: false
@@ -391,6 +431,7 @@ $defs:
         type: array
       independent: {default: false, type: boolean}
       requires: {default: logits, type: string}
+      title: {default: '', type: string}
       experiments:
         default: [main, leaderboard]
         items: {type: string}
@@ -528,6 +569,11 @@ properties:
   source:
     anyOf:
     - {type: string}
+    - {type: 'null'}
+    default: null
+  tuned:
+    anyOf:
+    - {pattern: '^\w[\w.-]*$', type: string}
     - {type: 'null'}
     default: null
   split:

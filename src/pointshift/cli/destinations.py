@@ -7,7 +7,7 @@ from pointshift.errors import PointshiftError
 
 
 def check_file(out: Path, kind: str, *inputs: Path | None) -> None:
-    """`out` may replace an earlier file of its `kind`, checkpoint or run, and nothing else."""
+    """`out` may replace an earlier file of its `kind` (checkpoint, run, page or study) alone."""
     if out.is_dir():
         raise PointshiftError(f"{out}: is a folder. Name the file to write, such as one inside it.")
     if out.exists():
@@ -40,7 +40,12 @@ def _kind_of(path: Path) -> str:
     if not path.is_file():
         return ""
     with path.open("rb") as file:
-        if (start := file.read(256)[8:]).startswith(b'{"__metadata__":{"pointshift"'):
+        if b'<meta name="generator" content="pointshift">' in (start := file.read(256)[8:]):
+            return "page"
+        file.seek(max(path.stat().st_size - 16, 0))
+        if file.read() == b"pointshift study":  # a zip's comment
+            return "study"
+        if start.startswith(b'{"__metadata__":{"pointshift"'):
             # Saved adapters begin with their `format`, and unfinished work has no `version`.
             return "checkpoint" * (rb"\"version\"" in start and rb"\"format\"" not in start)
     try:

@@ -111,7 +111,7 @@ def describe(
         "statistics": adapter.statistics() if _states_statistics(type(adapter)) else "not stated",
         "facts": adapter.facts,
         "options": vars(adapter.options),
-        "card": asdict(adapter._backbone.card),
+        "card": asdict(adapter._backbone.card) | {"exemplars": []},
         "size": size_of(adapter._backbone),
         "device": device_name(adapter.device),
         "precision": adapter.options.precision if adapter.device.type == "cuda" else "fp32",

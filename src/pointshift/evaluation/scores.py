@@ -1,5 +1,6 @@
 """Accuracy, calibration and their uncertainty. They are in percent, unless they say otherwise."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -62,7 +63,10 @@ def bootstrap(by_object: np.ndarray) -> Interval:
     An object appears under every corruption, so its clouds are not independent: average them
     first. For a paired interval, pass the differences between two methods.
     """
-    rng = generator_for("bootstrap")
-    means = [rng.choice(by_object, len(by_object)).mean() for _ in range(RESAMPLES)]
-    low, high = np.quantile(means, [0.025, 0.975])
+    low, high = np.quantile(by_object[_resamples(len(by_object))].mean(1), [0.025, 0.975])
     return Interval(float(by_object.mean()), float(low), float(high))
+
+
+@functools.lru_cache(4)
+def _resamples(count: int) -> np.ndarray:
+    return generator_for("bootstrap").integers(count, size=(RESAMPLES, count))

@@ -64,12 +64,16 @@ class _Finished:
             if lack
         ]
         gaps += [Gap(f"{r.method}, unadapted", c) for r in part.baselines if (c := self._lack(r))]
+        gaps += [
+            Gap(label_for(r.method, r.variant), c) for r in part.narrow if (c := self._lack(r))
+        ]
         others = {"speed and memory": part.timings, "marginals": part.marginals}
         gaps += [Gap(name, c) for name, file in others.items() if (c := self._lack(file))]
         return replace(
             part,
             rows=tuple(row for row, lack in zip(part.rows, lacks, strict=True) if not lack),
             baselines=tuple(row for row in part.baselines if not self._lack(row)),
+            narrow=tuple(row for row in part.narrow if not self._lack(row)),
             timings=None if self._lack(part.timings) else part.timings,
             untimed=tuple(number for number, lack in enumerate(lacks) if lack),
             marginals=None if self._lack(part.marginals) else part.marginals,

@@ -1,6 +1,8 @@
 """Keeping users' text as text, in each format that we write."""
 
 import re
+from pathlib import PurePath
+from typing import Any
 
 import pandas as pd
 
@@ -9,7 +11,8 @@ _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n"
 _LATEX |= {"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "†": r"\dag{}", "[": "{[}", "]": "{]}"}
 _LATEX |= {each: f"\\{each}" for each in "&%$#_{}"}
 FORMULAS = ("=", "+", "-", "@", "\t", "\r")
-_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?( ± [\d.]+| \[[-+\d., ]+\])?")
+_FOLDERS = re.compile(r"(?<![\w.:/])~?/(?:[^\s/]+/)+")
+_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 
 
 def latex(text: str) -> str:
@@ -22,6 +25,17 @@ def markdown(text: str) -> str:
 
 def terminal(text: str) -> str:
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+
+
+def anonymous(value: Any) -> Any:
+    """Plain data with each absolute path cut to its last name, as the rest may name a person."""
+    if isinstance(value, dict):
+        return {anonymous(key): anonymous(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(anonymous, value))
+    if not isinstance(value, str):
+        return value
+    return PurePath(value).name if re.match(r"~?/\S", value) else _FOLDERS.sub("…/", value)
 
 
 def as_csv(frame: pd.DataFrame) -> str:

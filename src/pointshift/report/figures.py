@@ -1,11 +1,13 @@
 """A figure, and the style that all of them share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from cycler import cycler
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
@@ -39,10 +41,37 @@ class Figure:
     caption: str
     canvas: Canvas
 
-    def write(self, folder: Path) -> None:
+    def data(self) -> list[dict[str, Any]]:
+        """What each panel plots, apart from clouds of points and the faintest curves."""
+        found = []
+        for axes in self.canvas.axes:
+            lines = [each.get_xydata() for each in axes.lines if each.get_linewidth() > 0.5]
+            for each in (each for each in axes.collections if not each.get_rasterized()):
+                dots = isinstance(each, PathCollection)
+                lines += (
+                    [each.get_offsets()] if dots else [p.vertices for p in each.get_paths() or ()]
+                )
+            shown: dict[str, Any] = {
+                "lines": lines,
+                "images": [each.get_array() for each in axes.images],
+            }
+            found.append({kind: list(map(_listed, arrays)) for kind, arrays in shown.items()})
+        return found
+
+    def write(self, folder: Path, shown: Callable[[str], str]) -> None:
+        """`shown` gives a method's name in print."""
+        legends = [*self.canvas.legends, *(each.get_legend() for each in self.canvas.axes)]
+        texts = [text for each in self.canvas.axes for text in each.texts]
+        for text in (*texts, *(text for each in legends if each for text in each.get_texts())):
+            text.set_text(shown(text.get_text()))
         self.canvas.savefig(folder / f"{self.name}.png", dpi=170)
         self.canvas.set_layout_engine("none")  # The layout is done, and it is the slow part.
         self.canvas.savefig(folder / f"{self.name}.pdf", dpi=300, metadata={"CreationDate": None})
+
+
+def _listed(values: Any) -> list[Any]:
+    numbers = np.asarray(values, float).round(4) + 0.0
+    return np.where(np.isfinite(numbers), numbers, np.array(None)).tolist()
 
 
 def panels(
@@ -111,11 +140,13 @@ def draw_cloud(
     axes.set_axis_off()
 
 
-def contact_sheet(clouds: dict[str, np.ndarray]) -> Canvas:
+def contact_sheet(
+    clouds: dict[str, np.ndarray], most: int = 6, width: float = PAGE_WIDTH
+) -> Canvas:
     """Named clouds side by side, all at one scale."""
-    across = min(len(clouds), 6)
+    across = min(len(clouds), most)
     rows = -(-len(clouds) // across)
-    canvas, grid = panels(rows, across, height=rows * min(PAGE_WIDTH / across + 0.25, 3))
+    canvas, grid = panels(rows, across, rows * min(width / across + 0.25, 3), width)
     reach = reach_of(*clouds.values())
     for axes in grid.flat:
         axes.set_axis_off()

@@ -10,6 +10,8 @@ from pointshift.datasets.damage import Damage
 from pointshift.network.config import POINT_MAE
 from pointshift.stored import Stored
 
+AT_ONCE = "classes_at_once"
+
 
 def variant_of(listed: dict[str, Any]) -> str:
     """As in accuracy.csv: batch_size=8;episodic=true"""
@@ -95,6 +97,7 @@ class PartPlan:
     compare: str = ""  # the experiment whose published figures it stands beside
     rows: tuple[RowPlan, ...] = ()
     baselines: tuple[RowPlan, ...] = ()  # the unadapted networks, where no row has them
+    narrow: tuple[RowPlan, ...] = ()  # the rows again, on streams of few classes
     swept: str | None = None
     streams: tuple[str, ...] = ()  # as variants
     differences: tuple[tuple[RowName, RowName], ...] = ()
@@ -105,6 +108,9 @@ class PartPlan:
     marginals: Stored | None = None
     gaps: tuple[Gap, ...] = ()
     untimed: tuple[int, ...] = ()  # the places in `timings` of the rows that are missing
+    # Keys, by which two studies can tell that they scored the same objects, or the same clouds.
+    objects: str = ""
+    clouds: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -129,6 +135,7 @@ class ClaimPlan:
     margin: float
     published: tuple[float, ...] = ()  # one for each row
     published_on: str = ""  # another dataset, where the papers do not have this one
+    own: bool = False  # whether it is the user's
 
 
 @dataclass(frozen=True)
@@ -143,5 +150,6 @@ class Manifest:
     claims: tuple[ClaimPlan, ...] = ()
     pins: dict[str, str] = field(default_factory=dict)
     preview: bool = False
+    titles: dict[str, str] = field(default_factory=dict)  # of the methods, for print
     # The data is in the key through the runs; these are only shown.
     checksums: dict[str, str] = field(default_factory=dict, compare=False)

@@ -2,38 +2,16 @@
 
 import re
 from pathlib import Path
-from typing import NamedTuple
 
 PUBLISHED = Path(__file__).with_name("published.csv")
-CLAIMS, GAPS = "claims", "published-gaps"
+CLAIMS, GAPS, TUNED = "claims", "published-gaps", "tuned.json"
 GALLERY, TRAINING = "gallery", "training"
+OVERVIEW = ("overview-ranking", "overview-corruptions")
 RECORDS = (
     *("report.html", "summary.txt", "claims.csv", "claims.txt", "accuracy.csv"),
-    *("means.csv", "metrics.json", "checkpoints.json"),
+    *("means.csv", "metrics.json", "checkpoints.json", "figures.json", "study.json"),
 )
 FORMATS = {"tables": ("csv", "md", "tex"), "figures": ("png", "pdf")}
-
-
-class Files(NamedTuple):
-    """The suffixes after <experiment>-<dataset>. Some need several severities, or a timing."""
-
-    tables: tuple[str, ...] = ("", "published")
-    figures: tuple[str, ...] = ("",)
-
-
-VIEW_FILES = {
-    "table": Files(figures=("severity",)),
-    "sweep": Files(),
-    "speed": Files(),
-    "steps": Files(),
-    "scale": Files(),
-    "length": Files(("", "corruptions", "decoder")),
-    "streams": Files(figures=()),
-    "tuning": Files(figures=()),
-    "reconstructions": Files(tables=()),
-    "marginals": Files((), ("mean", "features", "network")),
-    "leaderboard": Files(("", "corruptions", "backbones", "published"), ("", "severity")),
-}
 
 
 def slug(name: str) -> str:
@@ -42,4 +20,4 @@ def slug(name: str) -> str:
 
 
 def file_stem(subject: str, dataset: str, suffix: str = "") -> str:
-    return "-".join(each for each in (subject, slug(dataset), suffix) if each)
+    return "-".join(each for each in (slug(subject), slug(dataset), suffix) if each)

@@ -1,52 +1,34 @@
 """Writing a report: every table and figure as files, and all of them on one page."""
 
 import base64
+import json
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 
-import jinja2
 import matplotlib as mpl
 
+import pointshift
 from pointshift.progress import track
-from pointshift.report import claims, escape, provenance, published
+from pointshift.report import claims, escape, portable, provenance, published
+from pointshift.report.charts import chart
 from pointshift.report.figures import STYLE, Figure
 from pointshift.report.manifest import Manifest
+from pointshift.report.overview import overview
 from pointshift.report.records import write_records
 from pointshift.report.rows import Part
-from pointshift.report.tables import Table
+from pointshift.report.tables import Style, Table
+from pointshift.report.templates import rendered
 from pointshift.report.views import (
-    accuracy,
+    VIEWS,
     backgrounds,
     classes,
     differences,
-    episodes,
-    leaderboard,
-    length,
-    marginals,
-    scale,
-    sweeps,
+    label_shift,
     unfinished,
 )
 from pointshift.report.views.accuracy import Block
-
-VIEWS: dict[str, Callable[[Part], list[Block]]] = {
-    view.__name__: view
-    for view in (
-        accuracy.table,
-        sweeps.sweep,
-        sweeps.speed,
-        sweeps.streams,
-        sweeps.tuning,
-        episodes.steps,
-        episodes.reconstructions,
-        marginals.marginals,
-        leaderboard.leaderboard,
-        scale.scale,
-        length.length,
-    )
-}
 
 
 @dataclass
@@ -55,66 +37,69 @@ class Section:
     title: str
     paper: str = ""
     blocks: list[Block] = field(default_factory=list)
+    leads: bool = False
 
     @property
     def tables(self) -> list[Table]:
         return [each for each in self.blocks if isinstance(each, Table)]
 
 
-def write_report(manifest: Manifest, folder: Path, commit: str) -> str:
-    """Fill `folder` from the runs that `manifest` lists. Returns its summary as text."""
+def write_report(
+    manifest: Manifest, folder: Path, commit: str, root: Path = Path(), drawn: Path | None = None
+) -> str:
+    """Fill `folder` from the runs that `manifest` lists under `root`. Returns its summary.
+
+    With `drawn`, the pictures are taken from that report, and only their data is written.
+    """
     for name in ("tables", "figures"):
         (folder / name).mkdir(parents=True)
+    plain = portable.as_plain(manifest)
+    about = {"version": portable.VERSION, "pointshift": pointshift.__version__, "commit": commit}
+    _write(folder / portable.NAME, json.dumps(about | {"manifest": plain}) + "\n")
+    manifest = portable.from_plain(plain, root)
     parts = [Part.load(each) for each in manifest.parts]
+    style = Style(manifest.split, len(manifest.seeds), manifest.titles)
     write_records(parts, folder)
     findings = [claims.judge(each, parts) for each in manifest.claims]
     _write(folder / "claims.csv", escape.as_csv(claims.as_frame(findings)))
 
     with mpl.rc_context(STYLE):
-        opening = Section("claims", "Do the papers' findings hold?")
-        opening.blocks += [claims.as_table(findings, manifest)] if findings else []
+        judged = Section("claims", "Do the claims hold?")
+        judged.blocks += [claims.as_table(findings, manifest)] if findings else []
         if manifest.published and parts and manifest.backgrounds:
-            opening.blocks.append(published.gaps(parts, manifest.split))
-        experiments = _experiments(manifest, parts)
+            judged.blocks.append(published.gaps(parts, manifest.split))
+        experiments, opening = (
+            _experiments(manifest, parts),
+            overview(manifest, parts, findings, style),
+        )
         data = Section("data-and-training", "The data and the trainings")
-        data.blocks = [
-            figure for each in manifest.backgrounds for figure in backgrounds.figures(each)
-        ]
-        sections = [each for each in (opening, *experiments, data) if each.blocks]
-        blocks = [block for section in sections for block in section.blocks]
-        for block in track(blocks, "writing", len(blocks)):
-            if isinstance(block, Table):
-                block.write(folder / "tables", manifest.split)
-            else:
-                block.write(folder / "figures")
+        data.blocks = [f for each in manifest.backgrounds for f in backgrounds.figures(each)]
+        sections = sorted((judged, *experiments, data), key=lambda each: not each.leads)
+        blocks = [*opening.figures, *(block for section in sections for block in section.blocks)]
+        charts = _write_blocks(blocks, folder, style, draws=not drawn)
 
     def image(figure: Figure) -> str:
-        return base64.b64encode((folder / "figures" / f"{figure.name}.png").read_bytes()).decode()
+        file = (drawn or folder) / "figures" / f"{figure.name}.png"
+        return base64.b64encode(file.read_bytes()).decode() if file.exists() else ""
 
-    loader = jinja2.FileSystemLoader(Path(__file__).parent)
-    page = jinja2.Environment(loader=loader, autoescape=True).get_template("page.html.j2")
     causes = list(dict.fromkeys(gap.cause for part in manifest.parts for gap in part.gaps))
-    tally = Counter(each.verdict for each in findings)
-    text = page.render(
+    tally = Counter(each.verdict for each in claims.shown(findings))
+    text = rendered(
+        "page",
         manifest=manifest,
-        sections=sections,
+        overview=opening,
+        own=[each for each in findings if each.claim.own],
+        sections=[each for each in sections if any(getattr(b, "rows", 1) for b in each.blocks)],
         causes=causes,
         image=image,
+        charts=charts,
+        style=style,
         tally={verdict: tally[verdict] for verdict in reversed(claims.VERDICTS) if tally[verdict]},
         provenance={"Commit": commit or "none"} | provenance.facts(manifest, parts),
-        settings=provenance.settings(parts),
+        settings={name: provenance.line(each) for name, each in provenance.settings(parts).items()},
     )
     _write(folder / "report.html", text)
-
-    # On a terminal the end stays in sight, so the claims come last there.
-    tables = [t for s in experiments for t in s.tables if s is experiments[0] or t.headline]
-    heading = f"Preset {manifest.preset}, {manifest.split} split\n"
-    judged = [f"{t.text()}{claims.scope(manifest)}\n" for t in opening.tables if t.headline]
-    _write(folder / claims.SUMMARY, "\n".join([heading, *judged]))
-    shown = [heading, *(t.text() for t in tables), *([] if manifest.preview else judged)]
-    shown += [f"Missing rows. {escape.terminal(cause)}\n" for cause in causes]
-    _write(folder / "summary.txt", summary := "\n".join(shown))
-    return summary
+    return _write_summaries(manifest, folder, experiments, judged, causes)
 
 
 def _experiments(manifest: Manifest, parts: list[Part]) -> list[Section]:
@@ -123,13 +108,52 @@ def _experiments(manifest: Manifest, parts: list[Part]) -> list[Section]:
         plan = part.plan
         empty = Section(plan.experiment, plan.title or plan.experiment, plan.paper)
         section = sections.setdefault(plan.experiment, empty)
-        view = VIEWS[plan.view]
+        section.leads = plan.view == "leaderboard"
+        view = getattr(
+            import_module(f"{backgrounds.__package__}.{VIEWS[plan.view].module}"), plan.view
+        )
         section.blocks += unfinished.unfinished(part, view) if plan.gaps else view(part)
         if not part.rows:
             continue
         section.blocks += differences.differences(part) + classes.by_class(part)
+        section.blocks += label_shift.label_shift(part)
         section.blocks += published.comparison(part) if manifest.published else []
     return list(sections.values())
+
+
+def _write_blocks(
+    blocks: list[Block], folder: Path, style: Style, draws: bool
+) -> dict[str, Figure]:
+    """Returns the figures that were added for tables with none."""
+    figures = {each.name: each for each in blocks if isinstance(each, Figure)}
+    tables = [each for each in blocks if isinstance(each, Table)]
+    charts = {each.name: chart(each, style) for each in tables if each.name not in figures}
+    for table in tables:
+        table.write(folder / "tables", style)
+    figures |= charts
+    lines = (f"{json.dumps(name)}: {json.dumps(each.data())}" for name, each in figures.items())
+    _write(folder / "figures.json", "{\n" + ",\n".join(lines) + "\n}\n")
+    for figure in track(figures.values(), "writing", len(figures)) if draws else ():
+        figure.write(folder / "figures", style.shown)
+    return charts
+
+
+def _write_summaries(
+    manifest: Manifest, folder: Path, experiments: list[Section], judged: Section, causes: list[str]
+) -> str:
+    """On a terminal the end stays in sight, so the claims come last."""
+    tables = [t for s in experiments for t in s.tables if s is experiments[0] or t.headline]
+    heading = f"Preset {manifest.preset}, {manifest.split} split\n"
+    verdicts = [
+        "\n".join([t.text() + claims.scope(manifest), *map(escape.terminal, t.footnotes), ""])
+        for t in judged.tables
+        if t.headline and t.rows
+    ]
+    _write(folder / claims.SUMMARY, "\n".join([heading, *verdicts]))
+    shown = [heading, *(t.text() for t in tables), *([] if manifest.preview else verdicts)]
+    shown += [f"Missing rows. {escape.terminal(cause)}\n" for cause in causes]
+    _write(folder / "summary.txt", summary := "\n".join(shown))
+    return summary
 
 
 def _write(path: Path, text: str) -> None:

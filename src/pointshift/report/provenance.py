@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from pointshift.report.manifest import Manifest
 from pointshift.report.rows import Part
@@ -29,15 +30,24 @@ def facts(manifest: Manifest, parts: list[Part]) -> dict[str, str]:
     return {name: "\n".join(sorted(values)) for name, values in found.items()}
 
 
-def settings(parts: list[Part]) -> dict[str, str]:
-    found: dict[str, object] = {}
+def settings(parts: list[Part]) -> dict[str, dict[str, Any]]:
+    found: dict[str, dict[str, Any]] = {}
     for part in parts:
         dataset, damage = part.plan.dataset.name, part.plan.dataset.damage
-        given = {k: v for k, v in asdict(damage).items() if k != "seed"} if damage else None
-        found[f"{dataset} / corruptions"] = given or "given arrays"
+        given = {k: v for k, v in asdict(damage).items() if k != "seed"} if damage else {}
+        found[f"{dataset} / corruptions"] = {"given arrays": not damage} | given
         for row in part.rows:
             about = row.abouts[0]
             network = about["size"] | about["card"]["training"]
             found[f"{dataset} / network {row.plan.network}"] = network
-            found[f"{dataset} / {part.plan.experiment} / {row.label}"] = about["options"]
-    return {name: json.dumps(each).replace('"', "").strip("{}") for name, each in found.items()}
+            scope: dict[str, Any] = {
+                "objects": len(row.objects),
+                "corruptions": len(row.corruptions),
+            }
+            scope |= {"severity": row.severities[-1], "data": part.plan.objects}
+            found[f"{dataset} / {part.plan.experiment} / {row.label}"] = about["options"] | scope
+    return found
+
+
+def line(values: dict[str, Any]) -> str:
+    return json.dumps(values).replace('"', "").strip("{}")

@@ -1,13 +1,17 @@
-"""The report's files for programs: accuracy.csv, means.csv, metrics.json and checkpoints.json."""
+"""The report's files for programs: accuracy.csv, metrics.json and their like."""
 
 import json
+from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from pointshift.corruptions.names import CLEAN
+from pointshift.evaluation.streams import STREAM_KEYS
 from pointshift.report.escape import as_csv
-from pointshift.report.rows import Part
+from pointshift.report.names import TUNED
+from pointshift.report.rows import Part, Row
 
 WHO = ["experiment", "dataset", "method", "variant"]
 CASE = ["seed", "corruption", "severity"]
@@ -20,11 +24,30 @@ def accuracies(parts: list[Part]) -> pd.DataFrame:
             *(*case, len(columns["correct"]), round(100 * float(columns["correct"].mean()), 4)),
         )
         for part in parts
-        for row in part.rows
+        for row in (*part.rows, *part.narrow)
         for case, columns in row.cases.items()
     ]
     # A method with no batch size makes the same run under two streams that differ only in that.
     return pd.DataFrame(rows, columns=[*WHO, *CASE, "samples", "accuracy"]).drop_duplicates()
+
+
+def _best_options(parts: list[Part]) -> dict[str, dict[str, Any]]:
+    """By dataset, network and method: the best row's value of each option that was varied."""
+    found: dict[str, dict[str, Any]] = defaultdict(dict)
+    for part in (each for each in parts if not each.plan.gaps):
+        rivals = defaultdict(list)
+        for row in part.rows:
+            stream = [row.plan.listed.get(key) for key in STREAM_KEYS]
+            if not any(stream):
+                rivals[f"{part.plan.dataset.name} / {row.plan.network} / {row.plan.method}"].append(
+                    row
+                )
+        for name, rows in rivals.items():
+            options = max(rows, key=Row.accuracy).abouts[0]["options"]
+            for key, value in options.items():
+                if any(row.abouts[0]["options"][key] != value for row in rows):
+                    found[name][key] = value
+    return found
 
 
 def write_records(parts: list[Part], folder: Path) -> None:
@@ -51,6 +74,8 @@ def write_records(parts: list[Part], folder: Path) -> None:
         "metrics.json": json.dumps(metrics, indent=2) + "\n",
         "checkpoints.json": json.dumps(checkpoints, indent=2) + "\n",
     }
+    if parts and parts[0].plan.dataset.split == "validation":
+        files[TUNED] = json.dumps(_best_options(parts), indent=2) + "\n"
     if gaps := [
         (part.plan.experiment, part.plan.dataset.name, gap.label, gap.cause)
         for part in parts

@@ -15,7 +15,8 @@ from pointshift.corruptions.names import CLEAN
 from pointshift.corruptions.suites import column_of
 from pointshift.evaluation.runs import About, Columns, read_run
 from pointshift.evaluation.scores import Interval, bootstrap, confidence, hits, right_answers
-from pointshift.report.manifest import PartPlan, RowPlan, label_for
+from pointshift.report.escape import anonymous
+from pointshift.report.manifest import AT_ONCE, PartPlan, RowPlan, label_for
 from pointshift.report.names import file_stem
 
 
@@ -25,9 +26,13 @@ class Case(NamedTuple):
     severity: int  # 0 for `clean`
 
 
-@functools.cache
 def scored(path: Path) -> tuple[About, dict[str, Columns]]:
     """A run, with the logits reduced to what the report needs of them."""
+    return _scored(path.absolute(), path.stat().st_ctime_ns)
+
+
+@functools.cache
+def _scored(path: Path, stamp: int) -> tuple[About, dict[str, Columns]]:
     about, sets = read_run(path)
     for columns in sets.values():
         logits, labels = columns.pop("logits"), columns["labels"]
@@ -39,7 +44,7 @@ def scored(path: Path) -> tuple[About, dict[str, Columns]]:
             steps = columns.pop("step_logits")  # (clouds, steps, classes)
             columns["step_correct"] = right[labels[:, None], steps.argmax(2)]
             columns["step_truth"] = (softmax(steps, 2) * right[labels, None]).sum(2)
-    return cast(About, about), sets
+    return cast(About, anonymous(about)), sets
 
 
 @dataclass
@@ -106,9 +111,9 @@ class Row:
     def accuracy(self, corruption: str | None = None, severity: int | None = None) -> float:
         return float(self.by_seed(corruption, severity).mean())
 
-    def by_object(self, column: str = "correct") -> np.ndarray:
+    def by_object(self, column: str = "correct", corruption: str | None = None) -> np.ndarray:
         """The mean of `column` for each of `objects`, over corruptions and seeds, in percent."""
-        cases = self.select().values()
+        cases = self.select(corruption).values()
         return 100 * np.mean([each[column][each["index"].argsort()] for each in cases], 0)
 
     def on(self, objects: np.ndarray, cases: Collection[Case] | None = None) -> "Row":
@@ -130,10 +135,11 @@ class Difference(NamedTuple):
         return "{:+z.1f} [{:+z.1f}, {:+z.1f}]".format(*self.interval)
 
 
-def difference(row: Row, other: Row) -> Difference | None:
+def difference(row: Row, other: Row, any_seed: bool = False) -> Difference | None:
     """`row` minus `other`, paired, over the objects and corruptions that both have scored."""
-    objects = np.intersect1d(row.objects, other.objects)
-    cases = {case for case in row.cases if case in other.cases}
+    objects, start = np.intersect1d(row.objects, other.objects), int(any_seed)
+    shared = {case[start:] for case in row.cases} & {case[start:] for case in other.cases}
+    cases = {case for case in (*row.cases, *other.cases) if case[start:] in shared}
     cases = {case for case in cases if case.severity or row.severities == other.severities == [0]}
     if not (len(objects) and cases):
         return None
@@ -148,7 +154,8 @@ def _conditions(row: Row) -> tuple[object, ...]:
     """All that moves the accuracy of a network that does not adapt."""
     options = row.abouts[0]["options"]
     limited = [] if OWN_CLASSES in options else options.get("classes", [])
-    return row.plan.network, options["short_clouds"], sorted(map(str, limited))
+    at_once = row.plan.listed.get(AT_ONCE)
+    return row.plan.network, options["short_clouds"], sorted(map(str, limited)), at_once
 
 
 @dataclass
@@ -158,10 +165,12 @@ class Part:
     plan: PartPlan
     rows: list[Row]
     baselines: list[Row] = field(default_factory=list)
+    narrow: list[Row] = field(default_factory=list)
 
     @staticmethod
     def load(plan: PartPlan) -> "Part":
-        return Part(plan, [*map(Row.load, plan.rows)], [*map(Row.load, plan.baselines)])
+        kinds = plan.rows, plan.baselines, plan.narrow
+        return Part(plan, *([*map(Row.load, rows)] for rows in kinds))
 
     @property
     def title(self) -> str:
@@ -175,7 +184,7 @@ class Part:
 
     def unadapted(self, row: Row) -> Row | None:
         """The row of the network that `row` starts from, with no adaptation."""
-        plain = (each for each in (*self.rows, *self.baselines) if each.plan.plain)
+        plain = (each for each in (*self.rows, *self.baselines, *self.narrow) if each.plan.plain)
         same = (each for each in plain if _conditions(each) == _conditions(row))
         return None if row.plan.plain else next(same, None)
 

@@ -1,18 +1,51 @@
 """A table, and its forms: CSV, Markdown, LaTeX and plain text."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
+from pointshift.evaluation.scores import bootstrap
 from pointshift.report import escape
+
+BEST, SECOND, CLEAR = 1, 2, 3  # the last is a best whose lead is significant
+_NUMBER = r"[-+]?\d+(?:\.\d+)?"
+_FIGURES = re.compile(
+    rf"^(?P<value>{_NUMBER})?%?(?: ± (?P<sd>{_NUMBER}))? ?"
+    rf"(?:\[(?P<low>{_NUMBER}), (?P<high>{_NUMBER})\])?$"
+)
+_CLEAR = "* Its lead over the second best is significant, by a paired 95% interval."
 
 
 @dataclass(frozen=True)
 class Cell:
     text: str
     score: float | None = None  # the cells of a column that have one are ranked by it
+    by_object: pd.Series | None = field(default=None, compare=False)  # whose mean that is
+
+
+@dataclass(frozen=True)
+class Style:
+    """What all the tables of a study share."""
+
+    split: str
+    seeds: int = 1
+    titles: Mapping[str, str] = field(default_factory=dict)  # of the methods
+
+    def shown(self, label: str) -> str:
+        method, space, rest = label.partition(" ")
+        return self.titles.get(method, method) + space + rest
+
+    @property
+    def of_seeds(self) -> str:
+        if self.seeds == 1:
+            return "All figures are from one seed, so no interval covers another training."
+        return (
+            f"Figures are means over {self.seeds} seeds, each with its own training, corruptions "
+            "and stream; ± is their standard deviation, and intervals are over the objects."
+        )
 
 
 @dataclass
@@ -28,49 +61,79 @@ class Table:
 
     @property
     def texts(self) -> pd.DataFrame:
-        return pd.DataFrame([[cell.text for cell in row] for row in self.rows], dtype=object)
+        texts = [[cell.text for cell in row] for row in self.rows]
+        return pd.DataFrame(texts, columns=range(len(self.columns)), dtype=object)
 
     @property
-    def ranks(self) -> pd.DataFrame:
-        """1 for the best and 2 for the second, else 0. Scores that print the same tie."""
-        printed = [[c.score and round(c.score, 1) for c in row] for row in self.rows]
-        scores = pd.DataFrame(printed, dtype=float)
-        scores = scores.T if self.across else scores
-        ranks = scores.rank(method="dense", ascending=False)
-        ranks = ranks.where(ranks <= (scores.count() - 1).clip(upper=2), 0).astype(int)
-        return ranks.T if self.across else ranks
+    def marks(self) -> list[list[int]]:
+        """BEST, CLEAR, SECOND or 0 for each cell. Scores that print the same tie."""
+        if self.across:
+            return [_marks(row) for row in self.rows]
+        return list(map(list, zip(*map(_marks, map(list, zip(*self.rows))))))  # noqa: B905
 
-    def write(self, folder: Path, split: str) -> None:
-        # CSV has no title in which to name the split.
-        plain = self.texts.assign(split=split).set_axis([*self.columns, "split"], axis=1)
-        forms = {"csv": escape.as_csv(plain), "md": self.markdown(), "tex": self.latex()}
+    @property
+    def all_notes(self) -> list[str]:
+        return self.notes + [_CLEAR] * any(CLEAR in row for row in self.marks)
+
+    @property
+    def footnotes(self) -> list[str]:
+        """The notes that explain a mark."""
+        return [each for each in self.all_notes if each.startswith(("†", "*", "Missing"))]
+
+    def figures(self, column: int) -> pd.DataFrame:
+        """A column's `value`, `sd`, `low` and `high` as text, of those that it has."""
+        found = self.texts[column].astype(str).str.extract(_FIGURES)
+        return found.dropna(axis=1, how="all").astype(object)
+
+    def write(self, folder: Path, style: Style) -> None:
+        forms = {"csv": self.csv(style), "md": self.markdown(), "tex": self.latex(style)}
         for suffix, text in forms.items():
             (folder / f"{self.name}.{suffix}").write_text(text, encoding="utf-8", newline="")
 
+    def csv(self, style: Style) -> str:
+        """One number in a cell. It has no title in which to name the split."""
+        columns = []
+        for at, name in enumerate(self.columns):
+            texts, found = self.texts[at], self.figures(at)
+            if at < self.labels or found.empty:
+                found = texts.to_frame("value")
+            elif "value" in found:
+                found["value"] = found.value.fillna(texts)
+            columns += [found[c].fillna("").rename(name + f" {c}" * (c != "value")) for c in found]
+        split = pd.Series([style.split] * len(self.rows), name="split", dtype=object)
+        return escape.as_csv(pd.concat([*columns, split], axis=1))
+
     def markdown(self) -> str:
-        body = self._marked(escape.markdown, "**%s**", "<u>%s</u>").to_markdown(
+        body = self._marked(escape.markdown, "**%s**", "<u>%s</u>", r"**%s**\*").to_markdown(
             index=False, disable_numparse=True, colalign=self._sides()
         )
-        parts = [f"**{escape.markdown(self.title)}**", body, *map(escape.markdown, self.notes)]
+        parts = [f"**{escape.markdown(self.title)}**", body, *map(escape.markdown, self.all_notes)]
         return "\n\n".join(parts) + "\n"
 
-    def latex(self) -> str:
-        marked = self._marked(escape.latex, r"\textbf{%s}", r"\underline{%s}")
+    def latex(self, style: Style) -> str:
+        """Only the footnotes are printed. The other notes are comments."""
+        forms = r"\textbf{%s}", r"\underline{%s}", r"\textbf{%s}\rlap{$^*$}"
+        marked = self._marked(lambda text: escape.latex(style.shown(text)), *forms)
+        if not self.across:  # Its columns are no methods, though one may be called `rotation`.
+            marked.columns = list(map(escape.latex, self.columns))
         sides = "".join(side[0] for side in self._sides())
+        printed = self.footnotes
         lines = [
             "% Needs the packages booktabs and adjustbox.",
+            *(f"% {escape.latex(each)}" for each in self.notes if each not in printed),
             r"\begin{table*}\centering",
-            r"\begin{adjustbox}{max width=\textwidth}",
+            r"\caption{" + escape.latex(f"{self.title}. {style.of_seeds}") + "}",
+            rf"\label{{tab:{self.name}}}",
+            r"\smallskip\begin{adjustbox}{max width=\textwidth}",
             marked.style.hide().to_latex(column_format=sides, hrules=True).rstrip(),
             r"\end{adjustbox}",
-            r"\caption{" + escape.latex(" ".join([f"{self.title}.", *self.notes])) + "}",
-            rf"\label{{tab:{self.name}}}",
+            *(r"\par\smallskip{\footnotesize " + escape.latex(each) + "}" for each in printed),
             r"\end{table*}",
         ]
         return "\n".join(lines) + "\n"
 
     def text(self) -> str:
-        shown = self._marked(escape.terminal, "%s", "%s").iloc[:, : self.headline or None]
+        shown = self._marked(escape.terminal).iloc[:, : self.headline or None]
         sides = self._sides()[: shown.shape[1]]
         if not self.headline and shown.shape[1] > 2 * (len(shown) + 1):  # Too wide: on its side.
             shown = shown.set_index(shown.columns[0]).T.reset_index(names=shown.columns[0])
@@ -83,8 +146,26 @@ class Table:
     def _sides(self) -> list[str]:
         return ["left" if at < self.labels else "right" for at in range(len(self.columns))]
 
-    def _marked(self, safe: Callable[[str], str], best: str, second: str) -> pd.DataFrame:
-        texts, ranks = self.texts.map(safe), self.ranks
-        for rank, form in ((1, best), (2, second)):
-            texts = texts.mask(ranks == rank, texts.map(form.__mod__))
-        return texts.set_axis([safe(each) for each in self.columns], axis=1)
+    def _marked(self, safe: Callable[[str], str], *forms: str) -> pd.DataFrame:
+        """`forms` are for BEST, SECOND and CLEAR."""
+        form = dict(enumerate(forms, BEST))
+        rows = [
+            [form.get(mark, "%s") % safe(cell.text) for cell, mark in zip(*pair, strict=True)]
+            for pair in zip(self.rows, self.marks, strict=True)
+        ]
+        return pd.DataFrame(rows, columns=[safe(each) for each in self.columns], dtype=object)
+
+
+def _marks(cells: list[Cell]) -> list[int]:
+    scores = [None if each.score is None else round(each.score, 1) for each in cells]
+    ranked = [each for each in scores if each is not None]
+    top = sorted(set(ranked), reverse=True)[: min(2, max(len(ranked) - 1, 0))]
+    marks = [top.index(each) + 1 if each in top else 0 for each in scores]
+    if marks.count(BEST) == 1:
+        others = (each for each in cells if each.score is not None)
+        first, second = (c.by_object for c in sorted(others, key=lambda c: -(c.score or 0))[:2])
+        if first is None or second is None or not first.index.equals(second.index):
+            return marks
+        if bootstrap((first - second).to_numpy()).low > 1e-9:
+            marks[marks.index(BEST)] = CLEAR
+    return marks

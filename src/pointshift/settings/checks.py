@@ -4,9 +4,9 @@ from pointshift.adapters.catalogue import OBJECTIVES, find_method, resolve_optio
 from pointshift.corruptions.own import check_name
 from pointshift.corruptions.suites import find_suite
 from pointshift.errors import PointshiftError, require
+from pointshift.evaluation.streams import STREAM_KEYS
 from pointshift.network.config import BUILT_IN, POINT_MAE
 from pointshift.report.names import slug
-from pointshift.settings.experiments import STREAM_KEYS
 from pointshift.settings.model import Settings
 from pointshift.settings.networks import Level
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from pointshift.network.config import POINT_MAE
+from pointshift.report.views import VIEWS
 from pointshift.settings.kinds import (
     Amount,
     Count,
@@ -23,12 +24,8 @@ from pointshift.settings.kinds import (
 )
 from pointshift.settings.networks import Level
 
-STREAM_KEYS = ("stream", "strength")  # They stand among a method's options, and order its clouds.
-NETWORK_KEYS = ("checkpoint", "backbone")  # So do these, which choose its network.
-View = Literal[
-    "table", "sweep", "speed", "steps", "reconstructions", "marginals", "leaderboard", "streams",
-    "scale", "length", "tuning",
-]  # fmt: skip
+NETWORK_KEYS = ("checkpoint", "backbone")  # They stand among a method's options.
+View: Any = Literal[*VIEWS]
 
 
 class OwnMethod(Section):
@@ -38,6 +35,7 @@ class OwnMethod(Section):
     needs: Many[str] = ()
     independent: bool = False
     requires: str = "logits"
+    title: str = ""
     experiments: Many[str] = ("main", "leaderboard")
 
 
@@ -66,6 +64,13 @@ class MethodEntry(Choice):
     sweep: Named[Some[Any]] = {}  # its own, beside the experiment's
 
 
+class LabelShift(Section):
+    classes: Distinct[Count] = (1, 4, 10)
+    corruptions: Distinct[str] = ("gaussian", "rotation", "lidar", "clean")
+    clouds: Count = 512
+    datasets: tuple[str, ...] | None = None
+
+
 class Experiment(Section):
     title: str = ""
     paper: str = ""
@@ -88,6 +93,7 @@ class Experiment(Section):
     grid: Some[Several] = (32, 128)
     differences: Many[tuple[Choice, Choice]] = ()
     by_class: bool = False
+    label_shift: LabelShift | None = None
     traced_by: str | None = None
 
 

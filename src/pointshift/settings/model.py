@@ -67,6 +67,7 @@ class Settings(Level):
     name: StudyName | None = None
     about: str = ""
     source: str | None = None
+    tuned: StudyName | None = None
     split: Literal["test", "validation"] = "test"
     seeds: Distinct[Whole] = (0,)
     severities: Distinct[Severity] = (5,)
@@ -129,6 +130,7 @@ class Settings(Level):
                     needs=entry.needs,
                     independent=entry.independent,
                     requires=entry.requires,
+                    title=entry.title,
                 )
         return own
 

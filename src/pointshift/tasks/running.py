@@ -5,7 +5,6 @@ from contextlib import suppress
 from glob import escape
 from importlib import import_module
 from pathlib import Path
-from socket import gethostname
 
 from pointshift.errors import PointshiftError
 from pointshift.files import atomic, checksum, checksums, link, locks, remove
@@ -43,7 +42,7 @@ def run_job(job: Job, gpu_percent: int, log: Path | None = None) -> None:
 
 def _checked(job: Job, gpu_percent: int) -> None:
     if problem := lacks_triton([job]):  # A cluster's node may lack what its login node has.
-        raise PointshiftError(f"{job.name}: this is missing on {gethostname()}. {problem}")
+        raise PointshiftError(f"{job.name}: this is missing on the node that runs it. {problem}")
     for file in job.inputs:
         wanted = [each.lower().partition(":") for each in file.checksums]
         if wanted and not any(checksum(file.path, kind) == digest for kind, _, digest in wanted):

@@ -39,15 +39,20 @@ DATA_FILE = "file:"  # before the path of an entry that is not code
 CLEANING = "pointshift.geometry.cleaning"
 # An import that only one option reaches. The planner adds it for the runs that have that option.
 OPTIONAL = {("pointshift.adapters.intake", CLEANING)}
-DATA = {"pointshift.report.page": "*.j2", "pointshift.report.published": "*.csv"}
+DATA = {"pointshift.report.templates": "*.j2", "pointshift.report.published": "*.csv"}
 
 
 def code_hashes(entries: Iterable[str]) -> dict[str, str]:
     """A hash for each module and data file. An entry is a module's name, or a .py file's path."""
     found: dict[str, dict[str, None]] = {}
-    for name, digest in (pair for entry in entries for pair in _closure(entry).items()):
+    for name, digest in (pair for entry in entries for pair in _closure(entry)[0].items()):
         found.setdefault(name, {})[digest] = None  # Two folders may each have a model.py.
     return {name: "+".join(found[name]) for name in sorted(found)}
+
+
+def own_files(entries: Iterable[str]) -> list[Path]:
+    """The user's code and data files among those that `code_hashes` covers."""
+    return sorted({file.resolve() for entry in entries for file in _closure(entry)[1]})
 
 
 def meaning(tree: object) -> str:
@@ -70,12 +75,12 @@ def _is_filler(node: object) -> bool:
 
 
 @functools.cache
-def _closure(entry: str) -> dict[str, str]:
+def _closure(entry: str) -> tuple[dict[str, str], list[Path]]:
     if entry.startswith(DATA_FILE):
         data = Path(entry.removeprefix(DATA_FILE))
-        return {data.name: checksum(data)[:16]}
+        return {data.name: checksum(data)[:16]}, [data]
     root, first = _locate(entry)
-    roots, hashes, waiting = [root], dict[str, str](), [first]
+    roots, hashes, waiting, own = [root], dict[str, str](), [first], list[Path]()
     while waiting:
         name = waiting.pop()
         ours = name.split(".")[0] == "pointshift"
@@ -85,16 +90,18 @@ def _closure(entry: str) -> dict[str, str]:
         hashes[name], imports = _read(path, name)
         waiting += [each for each in imports if (name, each) not in OPTIONAL]
         if not ours:
+            own.append(path)
             # Its packages run first. An empty one does nothing.
             packages = (name.rsplit(".", n)[0] for n in range(1, name.count(".") + 1))
             waiting += [p for p in packages if (file := _own_file(roots, p)) and _tree(file).body]
         if not (ours or is_installed(path)):
             files, folders = mentions(_tree(path), path)
             hashes |= {f"{each}, read by {name}": checksum(f)[:16] for each, f in files.items()}
+            own += files.values()
             if changes_search_path(_tree(path)):
                 roots += folders
                 _check_found(path, roots)
-    return hashes
+    return hashes, own
 
 
 def data_entries(values: Iterable[object]) -> tuple[str, ...]:

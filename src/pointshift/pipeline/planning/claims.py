@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pointshift.adapters.catalogue import find_method, resolve_options
 from pointshift.errors import notice, require
+from pointshift.evaluation.streams import STREAM_KEYS
 from pointshift.pipeline.planning.targets import datasets_of
 from pointshift.report.manifest import ClaimPlan, PartPlan, RowName, variant_of
 from pointshift.settings import experiments
@@ -41,6 +42,7 @@ def plan_claims(settings: Settings) -> tuple[ClaimPlan, ...]:
                     margin,
                     figures,
                     origin if figures and not same else "",
+                    _is_own(settings, name),
                 )
             )
     return tuple(found)
@@ -79,6 +81,6 @@ def _row(row: experiments.RowName, claim: experiments.Claim) -> RowName:
 def _check(settings: Settings, row: RowName) -> None:
     """A misspelling would otherwise pass for a claim that has not been run."""
     require("experiment", row.experiment, settings.experiments)
-    others = (*experiments.STREAM_KEYS, *experiments.NETWORK_KEYS, "recipe")
+    others = (*STREAM_KEYS, *experiments.NETWORK_KEYS, "recipe")
     options = {key: each for key, each in row.listed.items() if key not in others}
     resolve_options(row.method, find_method(row.method, settings.own_methods()), options)

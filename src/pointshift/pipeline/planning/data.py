@@ -87,6 +87,11 @@ class DatasetJobs:
             how = replace(how, splits=("validation", "test"), trains=False)
         return self._prepare("clean", entry.source, how)
 
+    @property
+    def origin(self) -> Stored:
+        """The file whose order the scored objects have."""
+        return self.graph.source(self.arrays) if self.arrays else self.clean
+
     def damage(self, seed: int) -> Damage:
         return Damage(self.entry.points, seed, self.entry.surface, self.entry.scan_frame)
 

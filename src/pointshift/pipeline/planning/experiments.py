@@ -1,5 +1,6 @@
 """The jobs of one experiment on one dataset."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -9,15 +10,15 @@ from pointshift.corruptions.suites import BUILT_IN
 from pointshift.errors import PointshiftError, require
 from pointshift.evaluation.streams import ACROSS_SETS, Stream
 from pointshift.pipeline import orders
+from pointshift.pipeline.keys.hashing import key_of
 from pointshift.pipeline.planning.data import DatasetJobs, as_sets, in_groups, sets_label
 from pointshift.pipeline.planning.targets import datasets_of
 from pointshift.pipeline.planning.variants import Variant, Variants
-from pointshift.report.manifest import PartPlan, RowName, RowPlan, label_for, variant_of
+from pointshift.report.manifest import AT_ONCE, PartPlan, RowName, RowPlan, label_for, variant_of
 from pointshift.report.names import slug
+from pointshift.report.views import VIEWS
 from pointshift.settings.experiments import Choice
 from pointshift.stored import Stored
-
-SWEEPS = ("sweep", "speed", "tuning")  # the views that need the unadapted network beside the rows
 
 
 class ExperimentJobs:
@@ -29,25 +30,20 @@ class ExperimentJobs:
         usual = (*dataset.suite.corruptions, *own * bool(dataset.suite.corruptions), CLEAN)
         self.corruptions = self.entry.corruptions or usual
         self.severities = sorted(self.entry.severities or self.settings.severities)
+        self._clouds: set[str] = set()
         with self.settings.at("experiments", name):
             self._check()
             self.part = self._plan()
 
     def _check(self) -> None:
         entry = self.entry
-        for corruption in self.corruptions:
+        shifted = entry.label_shift.corruptions if entry.label_shift else ()
+        for corruption in (*self.corruptions, *shifted):
             require("corruption", corruption, (*BUILT_IN, *self.settings.corruptions))
         if len(set(self.corruptions)) < len(self.corruptions):
             raise PointshiftError("it lists a corruption twice. Remove one.")
-        for view, setting, given in (
-            ("sweep", "sweep", entry.sweep),
-            ("speed", "timing", entry.timing),
-            ("scale", "recipes", entry.recipes),
-            ("length", "recipes", entry.recipes),
-            ("scale", "differences", entry.differences),
-        ):
-            if entry.view == view and not given:
-                raise PointshiftError(f"it has the view {view} but no `{setting}`. Add that.")
+        for setting in (each for each in VIEWS[entry.view].needs if not getattr(entry, each)):
+            raise PointshiftError(f"it has the view {entry.view} but no `{setting}`. Add that.")
         for label, level in entry.recipes.items():
             with self.settings.at("experiments", self.name, "recipes", label):
                 for objective in ("source", *level.training) if level.given("options") else ():
@@ -79,8 +75,9 @@ class ExperimentJobs:
             entry.compare or self.name,
             rows=tuple(map(self._row, variants)),
             baselines=tuple(map(self._row, field.unadapted(variants)))
-            if entry.view in SWEEPS
+            if VIEWS[entry.view].baselines
             else (),
+            narrow=self._narrow(variants),
             swept=next(iter(entry.sweep), None),
             streams=tuple(variant_of(dict(each)) for each in entry.streams),
             differences=pairs,
@@ -89,7 +86,21 @@ class ExperimentJobs:
             timing=entry.timing,
             timings=self._timing(variants) if entry.timing and variants else None,
             marginals=self._marginals() if entry.view == "marginals" else None,
+            objects=key_of([self.dataset.origin, self.dataset.split]) if variants else "",
+            clouds=tuple(sorted(self._clouds)),
         )
+
+    def _narrow(self, variants: list[Variant]) -> tuple[RowPlan, ...]:
+        shift = self.entry.label_shift
+        if not shift or self.dataset.name not in (shift.datasets or [self.dataset.name]):
+            return ()
+        used = [each for each in self.corruptions if each in shift.corruptions]
+        narrowed = (
+            replace(who, listed=who.listed | given, stream=who.stream | given)
+            for who in variants
+            for given in ({AT_ONCE: count} for count in shift.classes)
+        )
+        return tuple(self._row(who, used) for who in narrowed if used)
 
     def _traced(self, who: Variant) -> Variant:
         """A run that records its steps has the same logits, and so can serve both experiments."""
@@ -116,7 +127,7 @@ class ExperimentJobs:
             who.call.objective, seed, who.recipe, statistics, who.backbone
         )
 
-    def _row(self, who: Variant) -> RowPlan:
+    def _row(self, who: Variant, only: Sequence[str] = ()) -> RowPlan:
         checkpoints = {seed: self._checkpoint(who, seed) for seed in self.settings.seeds}
         return RowPlan(
             who.call.name,
@@ -126,24 +137,30 @@ class ExperimentJobs:
             who.plain,
             who.method.needs,
             {seed: str(each.path) for seed, each in checkpoints.items()},
-            {seed: self._runs(who, seed, each) for seed, each in checkpoints.items()},
+            {seed: self._runs(who, seed, each, only) for seed, each in checkpoints.items()},
             who.backbone if who.call.backbone else "",
         )
 
-    def _runs(self, who: Variant, seed: int, checkpoint: Stored) -> tuple[Stored, ...]:
+    def _runs(
+        self, who: Variant, seed: int, checkpoint: Stored, only: Sequence[str]
+    ) -> tuple[Stored, ...]:
         settings, entry, dataset, method = self.settings, self.entry, self.dataset, who.call.name
         limits = [entry.clouds if "clouds" in entry.model_fields_set else settings.clouds]
         limits.append(entry.subsets.get(method, settings.subsets.get(method)))
+        limits.append(entry.label_shift.clouds if only and entry.label_shift else None)
         clouds = min((each for each in limits if each), default=None)
         stream = Stream(**who.stream, seed=seed, clouds=clouds)
         showcase = dataset.entry.showcase if entry.showcase else None
         shards = dataset.entry.shards if who.method.independent and not showcase else 1
-        groups = in_groups(self.corruptions, 1 if shards > 1 else settings.corruptions_per_job)
+        groups = in_groups(
+            only or self.corruptions, 1 if shards > 1 else settings.corruptions_per_job
+        )
         if stream.stream in ACROSS_SETS:
             groups = [[each for each in self.corruptions if each != CLEAN] or [CLEAN]]
 
         runs, variant = [], variant_of(who.listed)
-        for severity, group, shard in product(self.severities, groups, range(shards)):
+        severities = self.severities[-1:] if only else self.severities
+        for severity, group, shard in product(severities, groups, range(shards)):
             if severity != self.severities[-1]:
                 group = [each for each in group if each != CLEAN]
             if not (sets := as_sets(group, severity)):
@@ -158,6 +175,7 @@ class ExperimentJobs:
                 dataset.split,
                 dict(dataset.entry.class_map) if dataset.entry.trained_on else None,
             )
+            self._clouds |= {f"{n} {f.key}" for n, f in zip(order.sets, order.clouds, strict=True)}
             part = f"shard{shard}" if shards > 1 else ""
             name = (
                 "evaluate",

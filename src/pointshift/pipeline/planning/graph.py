@@ -1,9 +1,11 @@
 """The jobs of one plan, each made once, with the user's pins and reruns applied."""
 
+import json
 import os
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 
 from pointshift import machine
@@ -14,7 +16,9 @@ from pointshift.pipeline.jobs import Job, ingredients
 from pointshift.pipeline.keys.contents import content_hash
 from pointshift.pipeline.keys.hashing import key_in, key_of
 from pointshift.pipeline.keys.revisions import keyed_code, reader_modules, reader_subjects, revised
-from pointshift.pipeline.orders import STORES, Convert, Corrupt, Download, Gallery, Order
+from pointshift.pipeline.orders import STORES, Convert, Corrupt, Download, Gallery, Options, Order
+from pointshift.report.inventory import changed, read_inventory
+from pointshift.report.names import TUNED
 from pointshift.settings import folders
 from pointshift.settings.model import Resources, Settings
 from pointshift.stored import Stored
@@ -32,6 +36,26 @@ class Graph:
         self._local: dict[Path, Stored] = {}
         # An output is known by its key, so it stays fresh when its dataset is renamed.
         self._existing = {key_in(path): path for path in outputs_in(folders.STORE)}
+
+    @cached_property
+    def tuned(self) -> dict[str, Options]:
+        """The best options in the study `tuned`, by dataset, network and method."""
+        if not self.settings.tuned:
+            return {}
+        folder = folders.RESULTS / self.settings.tuned
+        written = read_inventory(folder) if (folder / TUNED).is_file() else {}
+        with self.settings.at("tuned"):
+            if changed(folder, {TUNED: written.get(TUNED, "")}):
+                raise PointshiftError(
+                    f"{folder / TUNED}: is missing or edited. Run a sweep with `split=validation "
+                    f"name={folder.name} tuned=null` first."
+                )
+            found = json.loads((folder / TUNED).read_bytes())
+            if not any(
+                name.startswith(f"{d} / ") for name in found for d in self.settings.datasets
+            ):
+                raise PointshiftError(f"{folder}: varied no option on these datasets. Add a sweep.")
+        return found
 
     def add(
         self,

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from pointshift.adapters.catalogue import find_method
 from pointshift.corruptions.suites import CORRUPTIONS
 from pointshift.errors import PointshiftError, require, unknown
 from pointshift.pipeline import orders
@@ -17,7 +18,8 @@ from pointshift.pipeline.planning.data import DatasetJobs
 from pointshift.pipeline.planning.experiments import ExperimentJobs
 from pointshift.pipeline.planning.graph import Graph
 from pointshift.report.manifest import Background, ClaimPlan, Manifest
-from pointshift.report.names import CLAIMS, FORMATS, GALLERY, GAPS, RECORDS, file_stem
+from pointshift.report.names import CLAIMS, FORMATS, GALLERY, GAPS, OVERVIEW, RECORDS, file_stem
+from pointshift.report.views import VIEWS
 from pointshift.settings.model import Settings
 from pointshift.stored import Stored
 
@@ -102,7 +104,7 @@ class Plan:
         subject, dataset, is_experiment = piece
         if is_experiment:
             job = self._report(file_stem(subject, dataset), [self._experiment(subject, dataset)])
-        elif subject == GAPS:
+        elif subject in (GAPS, *OVERVIEW):
             job = self.report
         elif subject == CLAIMS:
             claims = plan_claims(self.settings)
@@ -143,6 +145,8 @@ class Plan:
         settings, graph, parts = self.settings, self.graph, tuple(each.part for each in planned)
         shown = [graph.jobs[file.key] for file in stored_in((parts, backgrounds))]
         used = {file for job in self.needed(*shown) for file in job.inputs} if shown else set()
+        own = settings.own_methods()
+        methods = sorted({row.method for part in parts for row in (*part.rows, *part.baselines)})
         manifest = Manifest(
             settings.preset,
             settings.about,
@@ -154,11 +158,13 @@ class Plan:
             claims,
             {n: f.path.name for f, names in graph.pinned.items() if f in used for n in names},
             preview,
+            {name: find_method(name, own).title or name for name in methods},
             {f.path.name: text for f, text in graph.checksums.items() if f in used},
         )
         name = f"report/{settings.preset}" + ("" if scope == "all" else f"/{scope}")
         place = f"{settings.results.name}/{scope}"
-        return graph.jobs[graph.add(name, orders.Report(manifest), place).key]
+        views = sorted({f"pointshift.report.views.{VIEWS[each.view].module}" for each in parts})
+        return graph.jobs[graph.add(name, orders.Report(manifest), place, code=tuple(views)).key]
 
     def _check_references(self) -> None:
         for setting, error in self.graph.stray_references():

@@ -13,11 +13,12 @@ from pointshift.report.names import (
     FORMATS,
     GALLERY,
     GAPS,
+    OVERVIEW,
     PUBLISHED,
     TRAINING,
-    VIEW_FILES,
     file_stem,
 )
+from pointshift.report.views import VIEWS
 from pointshift.settings import folders
 from pointshift.settings.loading import preset_names
 from pointshift.settings.model import Settings
@@ -116,7 +117,8 @@ def _published() -> set[tuple[str, str]]:
 
 def _files(settings: Settings, experiments: list[str]) -> Iterator[tuple[str, Piece]]:
     for name in (CLAIMS, GAPS) if settings.published else (CLAIMS,):
-        yield f"tables/{name}", Piece(name)
+        yield from ((f"{folder}/{name}", Piece(name)) for folder in FORMATS)
+    yield from ((f"figures/{name}", Piece(name)) for name in OVERVIEW)
     for dataset in settings.datasets:
         for name in (GALLERY, TRAINING):
             yield f"figures/{file_stem(name, dataset)}", Piece(name, dataset)
@@ -128,9 +130,11 @@ def _files(settings: Settings, experiments: list[str]) -> Iterator[tuple[str, Pi
             absent |= {"severity"} if len(entry.severities or settings.severities) < 2 else set()
             several = len(entry.backbones) > 1 or settings.backbones
             absent |= set() if several else {"backbones"}
-            asked = ["classes"] * entry.by_class
-            extras = {"tables": asked + ["differences"] * bool(entry.differences), "figures": asked}
-            for folder, suffixes in VIEW_FILES[entry.view]._asdict().items():
-                suffixes = (*suffixes, *extras[folder])
+            asked = {"classes": entry.by_class, "differences": entry.differences}
+            shift = entry.label_shift
+            asked["label-shift"] = bool(shift and dataset in (shift.datasets or [dataset]))
+            tables = [*VIEWS[entry.view].tables, *(each for each in asked if asked[each])]
+            shown = {"tables": tables, "figures": [*tables, *VIEWS[entry.view].figures]}
+            for folder, suffixes in shown.items():
                 for suffix in (each for each in suffixes if each not in absent):
                     yield f"{folder}/{file_stem(name, dataset, suffix)}", Piece(name, dataset, True)

@@ -8,11 +8,13 @@ from typing import Any
 from pointshift.adapters.catalogue import OBJECTIVES, find_method, resolve_options
 from pointshift.adapters.declarations import PLAIN, TRAINING_SET, Method
 from pointshift.errors import PointshiftError, require
+from pointshift.evaluation.streams import STREAM_KEYS
 from pointshift.network.config import OFFERS, POINT_MAE, Architecture, Size
 from pointshift.pipeline.keys.code import CLEANING, data_entries
 from pointshift.pipeline.orders import Call, Options
 from pointshift.pipeline.planning.data import DatasetJobs
-from pointshift.settings.experiments import NETWORK_KEYS, STREAM_KEYS, MethodEntry
+from pointshift.report.manifest import RowPlan
+from pointshift.settings.experiments import NETWORK_KEYS, MethodEntry
 from pointshift.settings.networks import Level
 
 
@@ -117,6 +119,9 @@ class Variants:
         said: dict[str, Any] = {"precision": settings.precision, "geometry": settings.geometry}
         said |= self.dataset.options(name, level, backbone) | protocol
         said |= dict(entry.options.get(name, {}))
+        of_own = recipe if level.network.given() or level.training else ""
+        who = RowPlan(name, {}, objective, of_own, backbone=backbone * (backbone != POINT_MAE))
+        said |= self.dataset.graph.tuned.get(f"{self.dataset.name} / {who.network} / {name}", {})
         said |= {key: each for key, each in listed.items() if key not in network}
         if "seed" in said or "device" in said:
             raise PointshiftError("`seeds` and `device` are top-level settings. Move it there.")
@@ -133,6 +138,6 @@ class Variants:
             method,
             listed | ({"recipe": recipe} if recipe else {}),
             order,
-            (recipe, level) if level.network.given() or level.training else None,
+            (recipe, level) if of_own else None,
             backbone,
         )

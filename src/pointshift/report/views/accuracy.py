@@ -1,5 +1,7 @@
 """The papers' table: a row for each method, and a column for each corruption."""
 
+import pandas as pd
+
 from pointshift.corruptions.names import CLEAN
 from pointshift.report.figures import Figure, panels
 from pointshift.report.protocol import protocol, timing_note
@@ -14,7 +16,8 @@ def accuracy_cell(row: Row, corruption: str | None = None, ranked: bool = True) 
     if not len(seeds):
         return Cell("")
     spread = f" ± {seeds.std(ddof=1):.1f}" if len(seeds) > 1 else ""
-    return Cell(f"{seeds.mean():.1f}{spread}", float(seeds.mean()) if ranked else None)
+    by_object = pd.Series(row.by_object(corruption=corruption), row.objects)
+    return Cell(f"{seeds.mean():.1f}{spread}", float(seeds.mean()) if ranked else None, by_object)
 
 
 def cost_cells(part: Part) -> list[list[Cell]]:

@@ -13,6 +13,7 @@ from pointshift.report.manifest import label_for
 from pointshift.report.protocol import protocol, timing_note
 from pointshift.report.rows import Part, Row, difference
 from pointshift.report.tables import Cell, Table
+from pointshift.report.views import label_shift
 from pointshift.report.views.accuracy import (
     Block,
     accuracy_cell,
@@ -119,6 +120,7 @@ def leaderboard(part: Part) -> list[Block]:
             _difference(row, part.unadapted(row)),
             _difference(ordered[0][0], row),
             *_scores(part, row).values(),
+            *label_shift.cells(part, row).values(),
             _calibration(row),
             *cost,
             _needs(row),
@@ -132,8 +134,16 @@ def leaderboard(part: Part) -> list[Block]:
     ]
     extra = list(_scores(part, part.rows[0]))
     notes += [text for column, text in _EXPLAINED.items() if column in extra]
+    notes += [label_shift.note(part)] if part.narrow else []
     notes += [_SUBSET] * any(map(part.is_subset, part.rows))
-    columns = [*COLUMNS, *extra, "ECE", *(["clouds/s", "peak MB"] * timed), "needs"]
+    columns = [
+        *COLUMNS,
+        *extra,
+        *label_shift.cells(part, part.rows[0]),
+        "ECE",
+        *(["clouds/s", "peak MB"] * timed),
+        "needs",
+    ]
     title = f"{part.title}: leaderboard (%)"
     table = Table(part.file_name(), title, columns, cells, notes, headline=4)
     figures = [_against_speed(part)] if timed else []

@@ -5,16 +5,16 @@ from collections.abc import Callable
 
 from pointshift.report.rows import Part
 from pointshift.report.tables import Cell, Table
+from pointshift.report.views import VIEWS
 from pointshift.report.views.accuracy import Block, table
 
 MISSING = "missing"
-_ROW_BY_ROW = ("table", "leaderboard", "length")  # The other views draw their rows together.
 
 
 def unfinished(part: Part, view: Callable[[Part], list[Block]]) -> list[Block]:
     blocks: list[Block] = [Table(part.file_name(), part.title, ["method", "mean"], [])]
     if part.rows:
-        blocks = view(part) if part.plan.view in _ROW_BY_ROW else table(part)
+        blocks = view(part) if VIEWS[part.plan.view].row_by_row else table(part)
     labels = defaultdict(list)
     for gap in part.plan.gaps:
         labels[gap.cause].append(gap.label)

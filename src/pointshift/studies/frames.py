@@ -1,0 +1,65 @@
+"""A study's results as pandas frames, for a notebook."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from pointshift.errors import PointshiftError, require
+from pointshift.report import inventory
+from pointshift.report.escape import FORMULAS
+from pointshift.report.records import CASE, WHO
+from pointshift.studies.study import EDITED, opened, unpacked
+
+CLOUDS = "clouds"
+_WORDS = ("experiment", "dataset", "method", "variant", "corruption", "claim", "run", "class")
+
+
+def results(folder: str | Path, table: str = "accuracy") -> pd.DataFrame:
+    """accuracy, claims, means, clouds, or one of `tables/` by its name, as in main-modelnet40.
+
+    `folder` may also be a study's archive.
+    """
+    given = Path(folder).expanduser()
+    if table == CLOUDS:
+        return _clouds(given)
+    with unpacked(given) as folder:
+        files = {file.stem: file for file in sorted(folder.glob("tables/*.csv"))}
+        files |= {file.stem: file for file in sorted(folder.glob("*.csv"))}
+        if not files:
+            raise PointshiftError(f"{given}: has no results. Give a study, such as results/small.")
+        require(f"table in {given}", table, [*files, CLOUDS])
+        name = files[table].relative_to(folder).as_posix()
+        # Version 0.1 kept no inventory.
+        written = inventory.read_inventory(folder) if (folder / inventory.NAME).exists() else {}
+        if name in written and inventory.changed(folder, {name: written[name]}):
+            raise PointshiftError(f"{given / name}: {EDITED}. Run `snakemake` to restore it.")
+        texts = dict.fromkeys(_WORDS, str)
+        frame = pd.read_csv(files[table], dtype=texts, keep_default_na=False, na_values=[""])
+    return frame.assign(**{c: frame[c].fillna("").map(_as_written) for c in frame if c in texts})
+
+
+def _clouds(path: Path) -> pd.DataFrame:
+    """A row for each cloud that each method answered, in the order of its stream."""
+    frames = []
+    with opened(path) as study:
+        for part in study.parts():
+            for row in (*part.rows, *part.narrow):
+                known = pd.Index(row.abouts[0]["card"]["classes"])
+                names = pd.Index(row.abouts[0].get("classes", known))
+                who = (
+                    part.plan.experiment,
+                    part.plan.dataset.name,
+                    row.plan.method,
+                    row.plan.variant,
+                )
+                for case, each in row.cases.items():
+                    columns = dict(zip((*WHO, *CASE), (*who, *case), strict=True))
+                    columns |= {"object": each["index"], "label": names[each["labels"]]}
+                    columns |= {"answer": known[each["answer"]], "correct": each["correct"]}
+                    frames.append(pd.DataFrame(columns | {"confidence": each["confidence"]}))
+    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+
+
+def _as_written(text: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running it."""
+    return text[1:] if text[:1] == "'" and text[1:].startswith(FORMULAS) else text

@@ -1,0 +1,47 @@
+"""A study whose runs are made up, so that its figures are known and it takes no time."""
+
+import csv
+import shutil
+from pathlib import Path
+
+import numpy as np
+from support import ROOT, edit_params
+
+from pointshift.evaluation.runs import write_run
+from pointshift.pipeline import results
+from pointshift.pipeline.orders import Evaluate, Gallery
+from pointshift.pipeline.planning.plan import Plan
+from pointshift.settings.loading import load_settings
+from pointshift.tasks import report
+from pointshift.tasks.context import JobContext
+
+OBJECTS = np.arange(200)
+CARD = {"classes": ["a", "b"], "origin": "made up", "training": {}}
+
+
+def made_up(right, **change):
+    """In the working folder. A method is right on the objects that `right` gives for it."""
+    if not Path("params.yaml").exists():
+        shutil.copy(ROOT / "params.yaml", ".")
+    edit_params(Path(), {"preset": "smoke", "presets": {"smoke": change}})
+    plan = Plan(load_settings())
+    for job in plan.needed():
+        if isinstance(job.order, Gallery):
+            write_run(job.output, {"order": ["a"], "class": "a"}, {"a": {"points": np.eye(3)}})
+        elif isinstance(order := job.order, Evaluate):
+            index, options = OBJECTS[: order.stream.clouds], order.method.options
+            hits = np.isin(index, right(order.method.name, options))
+            columns = {"index": index, "labels": 0 * index, "logits": np.eye(2)[1 - hits]}
+            about = {"options": options, "card": CARD, "size": {}, "versions": {}}
+            about |= dict.fromkeys(("reset", "statistics", "set_size", "device", "precision"), "")
+            about["checkpoint"] = str(order.checkpoint.path.absolute())
+            write_run(job.output, about, dict.fromkeys(order.sets, columns))
+    shutil.rmtree(plan.report.output, ignore_errors=True)
+    report.run(plan.report.order, JobContext(plan.report.output))
+    results.publish(plan.report.output, plan.settings.results)
+    with (plan.settings.results / "claims.csv").open() as file:
+        return {row["claim"]: row for row in csv.DictReader(file)}
+
+
+def main(*methods):
+    return {"main": {"methods": list(methods), "corruptions": ["uniform", "shear"]}}
