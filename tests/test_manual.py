@@ -61,7 +61,7 @@ def test_own_scans(tmp_path):
     assert len(mended) == 2 and min(clean, *mended) >= 30 and min(mended) > noisy + 5
     [ranking] = (each for each in printed if each.startswith("method,"))
     assert ranking.splitlines()[1].startswith(("restore", "finetune")) and "\nfinetune," in ranking
-    assert any("ONNX says chair" in each for each in printed)
+    assert re.search(r"ONNX says (\w+)\ntorch says \1", "".join(printed))
     [loop] = (each for each in printed if "Health(seen=40" in each)
     assert len(re.findall(r"^([a-z]+)_.* \1$", loop, re.M)) > noisy + 10  # It is sorted by class.
     assert ps.resume(folder / "line.safetensors").seen == 40
