@@ -58,7 +58,7 @@ def test_own_scans(tmp_path):
     printed, folder = follow("own-scans.md", tmp_path)
     predictions = [list(csv.DictReader(io.StringIO(t))) for t in printed if t.startswith("file,")]
     clean, noisy, *mended = (sum(r["class"] in r["file"] for r in rows) for rows in predictions)
-    assert len(mended) == 2 and min(clean, *mended) >= 30 and min(mended) > noisy + 5
+    assert len(mended) == 2 and clean >= 34 and min(mended) > noisy + 10  # A pipe keeps the order.
     [ranking] = (each for each in printed if each.startswith("method,"))
     assert ranking.splitlines()[1].startswith(("restore", "finetune")) and "\nfinetune," in ranking
     assert re.search(r"ONNX says (\w+)\ntorch says \1", "".join(printed))
