@@ -18,14 +18,12 @@ from pointshift.geometry.tidying import isolated_share
 from pointshift.network.heads import head_of
 from pointshift.network.norms import batch_norms
 
-# These were chosen on validation streams: docs/restore.md. A pair is for no leaning, and for all.
+# docs/restore.md says on which streams these were chosen. A pair is for no leaning, and for all.
 CLASSES = 5.0, 11.0  # that the first view's answers use
 VARIANCE = 0.45, 0.6  # of the stream, over the stored one. One class alone varies little.
 DIRECTIONS = 6.5, 8.0  # that the first view's features span. A few classes span few.
-STRANGENESS, USUAL_SHIFT = (
-    2.0,
-    0.3,
-)  # A view's weight falls with its shift plus this, to that power.
+# A view's weight falls with its shift plus USUAL_SHIFT, to the power STRANGENESS.
+STRANGENESS, USUAL_SHIFT = 2.0, 0.3
 STRAYS, SWAYED = (0.02, 0.03), 60.0  # a share of the points; the cost of the shift that they add
 FAVOUR = math.log(2)  # The first view counts twice.
 
