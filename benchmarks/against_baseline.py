@@ -93,7 +93,7 @@ def plainly(design: Design, points: torch.Tensor, labels: torch.Tensor) -> list[
 
 
 def run_there(ours: bool, name: str, device: torch.device, precision: str, tiny: bool) -> None:
-    timing.seconds(works(ours, device, precision, tiny)[name], device)
+    timing.timed(works(ours, device, precision, tiny)[name], device)
 
 
 def main() -> None:
