@@ -8,13 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pointshift.adapters.guard import guard
+from pointshift.adapters.guard import Copies, guard
 from pointshift.adapters.health import Health
 from pointshift.adapters.intake import clouds_from
 from pointshift.adapters.monitor import Monitor
 from pointshift.adapters.protocol import BaseAdapter
 from pointshift.adapters.saving import makings, rebuilt, save_adapter, unpickled
 from pointshift.errors import PointshiftError
+from pointshift.geometry.kernels import load_kernels
 from pointshift.network.devices import TURN, arithmetic
 
 
@@ -36,7 +37,7 @@ class Adapter(BaseAdapter):
             aside = self._monitor.oversized(clouds)
             kept = [i for i in range(len(clouds)) if i not in aside]
             stream, size = [clouds[i] for i in kept], self.batch_size
-            with guard(self, self.guarded) as checked:
+            with guard(self, self.guarded, self._copies) as checked:
                 self.records = {}
                 parts = [self._answer(stream[i : i + size]) for i in range(0, len(stream), size)]
                 parts += [self._monitor.unadapted([clouds[i]]).to(self.device) for i in aside]
@@ -48,7 +49,9 @@ class Adapter(BaseAdapter):
     def reset(self) -> None:
         with TURN:
             super().reset()
-            self._monitor = Monitor(self)
+            self._monitor, self._copies = Monitor(self), Copies()
+            if self.device.type == "cpu":
+                load_kernels()
 
     def health(self) -> Health:
         """How the last clouds' answers compare with those of the unadapted network."""

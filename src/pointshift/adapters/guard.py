@@ -3,7 +3,7 @@
 import random
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from functools import partial
@@ -19,15 +19,21 @@ from pointshift.adapters.protocol import BaseAdapter
 from pointshift.adapters.state import is_ours, state_of
 from pointshift.errors import PointshiftError
 
+Copies = dict[int, Tensor]  # by the id of the original
+
 
 @contextmanager
-def guard(adapter: BaseAdapter, undoes: bool) -> Iterator[Callable[[Tensor], Tensor]]:
-    """Yields the check of the call's logits."""
+def guard(
+    adapter: BaseAdapter, undoes: bool, copies: Copies
+) -> Iterator[Callable[[Tensor], Tensor]]:
+    """Yields the check of the call's logits. The next call writes over `copies`."""
     held, name = _changeable(adapter) if undoes else [], type(adapter).__name__
-    undoings, nans = list(map(_undoing, held)), _count_nans(held)
+    _copy([each for each in held if isinstance(each, Tensor)], copies)
+    undoings = [_undoing(each, copies) for each in held]
 
     def checked(logits: Tensor) -> Tensor:
-        if not logits.isfinite().all() or (undoes and _count_nans(_changeable(adapter)) > nans):
+        nans = undoes and _count_nans(_changeable(adapter))
+        if not logits.isfinite().all() or (nans and nans > _count_nans(copies.values())):
             cure = "Lower `lr`, or centre" if hasattr(adapter.options, "lr") else "Centre"
             raise PointshiftError(
                 f"{name}: the loss or the logits became NaN within the first {adapter.seen} "
@@ -47,9 +53,28 @@ def guard(adapter: BaseAdapter, undoes: bool) -> Iterator[Callable[[Tensor], Ten
         raise
 
 
-def _count_nans(held: list[Any]) -> int:
+@torch.no_grad()
+def _copy(tensors: list[Tensor], copies: Copies) -> None:
+    """Into the last call's memory where it fits, since fresh pages cost more than the copying."""
+    spare = copies.copy()
+    copies.clear()
+    for each in tensors:
+        old = spare.get(id(each))
+        fits = old is not None and _form(old) == _form(each)
+        copies[id(each)] = old.copy_(each) if old is not None and fits else each.clone()
+
+
+def _form(tensor: Tensor) -> tuple[Any, ...]:
+    return tensor.shape, tensor.dtype, tensor.device, tensor.layout
+
+
+@torch.no_grad()
+def _count_nans(held: Iterable[Any]) -> int:
     """The tensors that hold one. A method may mean some of them to."""
-    flags = [each.isnan().any() for each in held if isinstance(each, Tensor)]
+    tensors = {id(each): each for each in held if isinstance(each, Tensor)}.values()
+    dense = (each for each in tensors if each.layout == torch.strided and each.numel())
+    # A maximum passes a NaN on, and needs no memory.
+    flags = [each.max().isnan() for each in dense if each.is_floating_point()]
     devices = {each.device for each in flags}  # One wait for each, and not one for each tensor.
     return sum(int(torch.stack([f for f in flags if f.device == d]).sum()) for d in devices)
 
@@ -88,10 +113,10 @@ def _has_attributes(value: Any) -> bool:
     return plain or isinstance(value, nn.Module | SimpleNamespace)
 
 
-def _undoing(held: Any) -> Callable[[], Any]:
+def _undoing(held: Any, copies: Copies) -> Callable[[], Any]:
     if isinstance(held, Tensor):
         grad = held.grad.clone() if held.is_leaf and held.grad is not None else None
-        return partial(_put_back, held, held.detach().clone(), grad, held.requires_grad)
+        return partial(_put_back, held, copies[id(held)], grad, held.requires_grad)
     if isinstance(held, nn.Module):
         return partial(setattr, held, "training", held.training)
     if isinstance(held, np.ndarray):
@@ -103,7 +128,7 @@ def _undoing(held: Any) -> Callable[[], Any]:
 
 def _put_back(held: Tensor, before: Tensor, grad: Tensor | None, learns: bool) -> None:
     if held.shape != before.shape:
-        held.data = before
+        held.data = before.clone()
     elif not torch.equal(held, before):  # An expanded view cannot be written to.
         held.detach().copy_(before)
     if held.is_leaf:

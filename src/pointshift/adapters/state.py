@@ -8,6 +8,7 @@ from pointshift.adapters.protocol import BaseAdapter
 _PROTOCOL = {
     *("options", "device", "batch_size", "guarded", "seen", "records", "model"),
     *("_backbone", "_original", "_class_limit", "_by_batch", "_monitor", "_method_name"),
+    "_copies",
 }
 
 

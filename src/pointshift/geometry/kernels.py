@@ -4,6 +4,7 @@ Each takes float32 arrays with the batch first and writes into its last argument
 distances are never negative, so their bits order as integers, whose minima vectorise too.
 """
 
+import functools
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -45,19 +46,19 @@ def _first(bits: Array, value: np.int32) -> int:
 def farthest(points: Array, chosen: Array) -> None:
     """(B, n, 3) → chosen (B, m), from index 0, the lowest index winning a tie."""
     n = points.shape[1]
-    columns, squares = np.empty((3, n), np.float32), np.empty(n, np.float32)
-    fresh, gaps = squares.view(np.int32), np.empty(n, np.int32)
+    columns, gaps = np.empty((3, n), np.float32), np.empty(n, np.int32)
+    xs, ys, zs = columns[0], columns[1], columns[2]
     for b in range(len(points)):
         _transpose(points[b], columns)
         gaps[:] = 2**31 - 1
         last = 0
         for step in range(chosen.shape[1]):
             chosen[b, step] = last
-            _squares(columns, columns[0, last], columns[1, last], columns[2, last], squares)
-            widest = np.int32(0)
+            x, y, z, widest = xs[last], ys[last], zs[last], np.int32(0)
             for i in range(n):
-                gaps[i] = min(gaps[i], fresh[i])
-                widest = max(widest, gaps[i])
+                dx, dy, dz = xs[i] - x, ys[i] - y, zs[i] - z
+                gap = min(gaps[i], np.float32(dx * dx + dy * dy + dz * dz).view(np.int32))
+                gaps[i], widest = gap, max(widest, gap)
             last = _first(gaps, widest)
 
 
@@ -132,6 +133,14 @@ def chamfer(a: Array, b: Array, distances: Array, pull_a: Array, pull_b: Array) 
     for p in range(len(a)):
         there = _one_way(a[p], b[p], pull_a[p], pull_b[p], work, at)
         distances[p] = there + _one_way(b[p], a[p], pull_b[p], pull_a[p], work, at)
+
+
+@functools.cache
+def load_kernels() -> None:
+    """numba gets ready at a first call, which would take as long as ten predictions."""
+    points = np.eye(3, dtype=np.float32)[None]
+    farthest(points, np.empty((1, 1), np.int64))
+    nearest(points, points, np.empty((1, 3, 1), np.int64))
 
 
 def thin(points: Array, count: int, rng: np.random.Generator) -> Array:
