@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import weakref
 from contextlib import contextmanager
 from copy import deepcopy
 from unittest.mock import MagicMock
@@ -20,6 +21,7 @@ from pointshift.errors import Notice
 from pointshift.evaluation.workloads import untrained
 from pointshift.geometry import operations
 from pointshift.geometry.backends import cuda, plain
+from pointshift.geometry.graph import neighbours_of
 from pointshift.network.config import Design
 from pointshift.network.devices import seeded
 from pointshift.network.fast import graphs
@@ -66,6 +68,7 @@ def test_the_triton_kernel_compiles(capability, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("method", ["mate-online", "ttt-rot"])
+@pytest.mark.slow
 def test_the_step_traces_whole_with_no_read_back(model, method):
     """Tensors on the meta device have no values, so a read or a shape that depends on one fails."""
     adapter = ps.adapt(model, method, device="meta")
@@ -115,7 +118,8 @@ def at_rate(factor):
         (broken, "capture failed"),
     ],
 )
-def test_the_self_check(model, clouds, accelerate, complaint, recwarn):
+def test_the_self_check(model, clouds, accelerate, complaint, recwarn, monkeypatch):
+    monkeypatch.setattr(graphs, "_refused", set())
     adapter = ps.adapt(model, "mate-online", views=4, device="cpu")
     inputs, before = (*model.group(clouds[:1]), *adapter.masks()), deepcopy(adapter.moving)
     step = adapter._step
@@ -124,6 +128,33 @@ def test_the_self_check(model, clouds, accelerate, complaint, recwarn):
     assert (chosen is step) == bool(complaint) == bool(notices)
     assert all(complaint in each for each in notices)
     assert_close(adapter.moving, before, atol=0, rtol=0)
+
+
+def test_a_rejected_graph_is_freed_and_not_tried_after_a_reset(model, clouds, monkeypatch):
+    monkeypatch.setattr(graphs, "_refused", set())
+    adapter, made = ps.adapt(model, "mate-online", views=4, device="cpu"), []
+
+    def accelerate(*_):
+        made.append(weakref.ref(wrong := at_rate(10)(adapter, None)))
+        return wrong
+
+    with pytest.warns(Notice, match="disagrees"):
+        for _ in range(2):
+            adapter.reset()
+            inputs = *model.group(clouds[:1]), *adapter.masks()
+            graphs.checked(adapter._step, inputs, adapter.moving, accelerate)
+    assert [each() for each in made] == [None]
+
+
+def test_dgcnn_finds_its_neighbours_with_every_digit(monkeypatch):
+    matmul, product, allowed = torch.backends.cuda.matmul, torch.baddbmm, []
+    monkeypatch.setattr(
+        torch, "baddbmm", lambda *x: allowed.append(matmul.allow_tf32) or product(*x)
+    )
+    matmul.allow_tf32 = True
+    neighbours_of(torch.empty(1, 30, 3, device="meta"), 4)
+    after, matmul.allow_tf32 = matmul.allow_tf32, False
+    assert allowed == [False] and after
 
 
 def test_no_old_graph_is_freed_during_a_capture(monkeypatch):

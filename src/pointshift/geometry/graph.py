@@ -1,5 +1,8 @@
 """Graphs of nearest neighbours in a space of any width, and pooling over them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -43,6 +46,18 @@ def _compiled(x: Tensor) -> bool:
     return x.is_cpu and x.dtype == torch.float32 and not is_traced()
 
 
+@contextmanager
+def _every_digit() -> Iterator[None]:
+    """TF32 and bfloat16 keep too few digits to put neighbours in order."""
+    matmul = torch.backends.cuda.matmul
+    before, matmul.allow_tf32 = matmul.allow_tf32, False
+    try:
+        with torch.autocast("cuda", enabled=False):
+            yield
+    finally:
+        matmul.allow_tf32 = before
+
+
 @torch.no_grad()
 def neighbours_of(x: Tensor, k: int, among: Tensor | None = None) -> Tensor:
     """(B, n, d) → (B, n, k): each point's nearest, itself included, `among` a mask (B, n)."""
@@ -51,7 +66,7 @@ def neighbours_of(x: Tensor, k: int, among: Tensor | None = None) -> Tensor:
     if among is not None:
         closeness = closeness.masked_fill(~among, -torch.inf)
     if not _compiled(x):
-        with torch.autocast("cuda", enabled=False):
+        with _every_digit():
             return torch.baddbmm(closeness[:, None], x, x.mT).topk(k).indices
     found = torch.empty(*x.shape[:2], k, dtype=torch.int64)
     for cloud, offsets, rows in zip(x, closeness, found, strict=True):  # One stays in the cache.

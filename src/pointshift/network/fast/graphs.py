@@ -15,7 +15,7 @@ Step = Callable[..., Tensor]
 # a gradient near 0 into a whole step, so a small tensor can be far off by chance, but not many.
 FOR_MOST, FOR_EACH = 0.02, 0.5
 NEGLIGIBLE = 1e-3  # of the usual change
-_rejected: list[Step] = []  # Freeing a graph frees workspaces that others on its stream use.
+_refused: set[tuple[object, ...]] = set()  # A reset makes the same step anew, to no avail.
 
 
 @contextmanager
@@ -69,6 +69,9 @@ def checked(
 
     Both take two steps: on inputs that the capture never saw, and then on those that it did.
     """
+    kind = step.__qualname__, *(each.shape for each in (*inputs, *moving))
+    if kind in _refused:
+        return step
     device, before = inputs[0].device, [each.clone() for each in moving]
     others = [each.flatten().roll(1).view(each.shape) for each in inputs]
 
@@ -90,12 +93,12 @@ def checked(
         gaps = _gaps(effect(fast), expected) - 3 * noise
         if gaps[0] <= FOR_MOST and gaps.quantile(0.9) <= FOR_MOST and gaps.max() <= FOR_EACH:
             return fast
-        _rejected.append(fast)
         reason = "disagrees with the plain step"
     except RuntimeError as error:
         reason = f"failed ({error.__context__ or error})"
     finally:
         put_back()
+    _refused.add(kind)
     notice(f"The CUDA graph {reason}. Using the plain step, which is slower.")
     return step
 
