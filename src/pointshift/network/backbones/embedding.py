@@ -16,6 +16,7 @@ from torch.nn import functional as F
 
 from pointshift.network.fast.folding import can_fold, folded, in_pieces
 from pointshift.network.fast.pooling import linear_max
+from pointshift.network.fast.products import linear
 from pointshift.network.norms import BatchNorm, over_rows
 
 
@@ -40,7 +41,7 @@ class PatchEmbedding(nn.Module):
     def _folded(self, patches: Tensor, copies: int) -> Tensor:
         points, second, wide = patches.flatten(0, 1), self.second, self.third.out_features
         first = folded(self.first_norm, points, self.first.weight, self.first.bias, copies)
-        h = F.linear(points.flatten(0, 1), *first).relu_().unflatten(0, points.shape[:2])
+        h = linear(points, *first).relu()
         pooled = in_pieces(lambda h: linear_max(h, second.weight), wide, h) + second.bias
 
         of_pooled, of_own = self.third.weight.chunk(2, 1)
@@ -49,7 +50,7 @@ class PatchEmbedding(nn.Module):
         weight, bias = folded(self.third_norm, h, weight, F.linear(pooled, of_pooled, bias), copies)
 
         def finish(h: Tensor, bias: Tensor) -> Tensor:
-            return linear_max((h @ weight.T).add_(bias[:, None]).relu_(), self.fourth.weight)
+            return linear_max((linear(h, weight) + bias[:, None]).relu_(), self.fourth.weight)
 
         tokens = in_pieces(finish, wide, h, bias) + self.fourth.bias
         return tokens.unflatten(0, patches.shape[:2])

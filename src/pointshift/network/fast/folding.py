@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from pointshift.network.fast.conditions import untouched
 from pointshift.network.norms import BatchNorm
 
-CACHED_FLOATS = 2**20  # On the CPU the widest activation goes in pieces that stay in cache.
+# On the CPU the widest activation goes in pieces that stay in cache.
+CACHED_FLOATS, CACHED_ROWS = 2**20, 2048
 
 
 def can_fold(linears: Iterable[nn.Module], norms: Sequence[nn.Module]) -> bool:
@@ -44,6 +45,6 @@ def folded(
 
 
 def in_pieces(step: Callable[..., Tensor], width: int, *inputs: Tensor) -> Tensor:
-    x = inputs[0]
-    size = max(1, CACHED_FLOATS // (x.shape[1] * width)) if x.is_cpu else len(x)
+    x, rows = inputs[0], min(CACHED_ROWS, CACHED_FLOATS // width)
+    size = max(1, rows // x.shape[1]) if x.is_cpu else len(x)
     return torch.cat(list(map(step, *(each.split(size) for each in inputs))))

@@ -13,7 +13,8 @@ from pointshift.geometry.tracing import is_traced
 from pointshift.machine import processor_name
 from pointshift.network.fast.conditions import untouched
 
-LARGE_WEIGHT, MANY_ROWS = 2**17, 64
+LARGE = 2**21  # multiplications, below which a call costs more than it saves
+TALL = 64  # rows for each column, beyond which a transposed copy does
 PIECE = 1024  # rows of a feed-forward layer at a time, which stay in cache
 # On AMD's processors torch's usual library, MKL, leaves AVX-512 unused. oneDNN uses it.
 BY_ONEDNN = "AMD" in processor_name() and torch.backends.cpu.get_cpu_capability() == "AVX512"
@@ -21,7 +22,7 @@ BY_ONEDNN = "AMD" in processor_name() and torch.backends.cpu.get_cpu_capability(
 
 def is_large(x: Tensor, weight: Tensor) -> bool:
     plain = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    large = weight.numel() >= LARGE_WEIGHT and x.numel() >= MANY_ROWS * x.shape[-1]
+    large = x.ndim > 1 and x.numel() * len(weight) >= LARGE
     return plain and large and bool(torch.backends.mkldnn.enabled)
 
 
@@ -35,6 +36,8 @@ def _times(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 def _weight_gradient(grad: Tensor, x: Tensor) -> Tensor:
     """gradᵀ·x. oneDNN copies a transposed first operand, so that is the narrower one."""
+    if len(x) > TALL * min(grad.shape[1], x.shape[1]):
+        return grad.T @ x
     return _times(grad.T, x.T) if grad.shape[1] <= x.shape[1] else _times(x.T, grad.T).T
 
 
