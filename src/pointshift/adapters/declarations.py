@@ -265,7 +265,7 @@ METHODS = {
     ),
     "restore-2": _ours(
         "restore_2",
-        "It [weighs six views](restore.md#restore-2) of each cloud, raw and repaired.",
+        "It [weighs four views](restore.md#restore-2) of each cloud, raw and repaired.",
         _BATCH
         | {"memory": MEMORY, "prior": PRIOR}
         | {"sharpness": Option(10.0, "A view's weight is its entropy to minus this power.", low=0)}

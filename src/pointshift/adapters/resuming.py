@@ -104,10 +104,9 @@ def _to_weighed_views(header: dict[str, Any], tensors: dict[str, Tensor]) -> Non
         state["entropies"], header["adapted"] = torch.zeros(()), header["weights"]
     else:
         had = [i for i, kind in enumerate(_TEN_VIEWS) if kind not in options["without"]]
-        rows = [
-            had.index(8) if 8 in had else 0,
-            *(had.index(i) for i in (1, 2, 3, 4, 6) if i in had),
-        ]
+        heirs = ((8, 0), (1,), (2, 6), (4,))  # Each of today's views takes the first that it had.
+        rows = [next((had.index(i) for i in old if i in had), None) for old in heirs]
+        rows = [rows[0] or 0, *(each for each in rows[1:] if each is not None)]
         state = {name: each[rows] for name, each in state.items()}
     state |= dict.fromkeys(("mix", "scatter", "strays"), torch.zeros(()))
     tensors |= state

@@ -11,6 +11,7 @@ from pointshift.geometry.frames import to_sphere
 from pointshift.seeds import generator_for
 
 NORMALS = 384  # points whose normals decide the levelling
+FLIP_X, FLIP_Z = np.array([[-1, 1, 1], [1, 1, -1]], np.float32)
 
 
 def tidy(cloud: np.ndarray, radius: float | None) -> np.ndarray:
@@ -25,12 +26,13 @@ def tidy(cloud: np.ndarray, radius: float | None) -> np.ndarray:
     return to_sphere(result, radius).astype(np.float32)
 
 
-def completed(cloud: np.ndarray, mirror: np.ndarray, count: int) -> np.ndarray:
-    """At most `count` points of a cloud and its mirror image, which may show a hidden side."""
+def completed(cloud: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` points of a cloud and its mirror images, which may show a hidden side."""
     once = cleaning.distinct(cloud)
     once = once if len(once) >= cleaning.FEWEST else cloud
-    both = np.concatenate([once, once * mirror])
-    return both[generator_for("completion").permutation(len(both))[:count]]
+    both = np.concatenate([once, once * FLIP_X])
+    every = np.concatenate([both, both * FLIP_Z])
+    return every[generator_for("completion").permutation(len(every))[:count]]
 
 
 def isolated_share(cloud: np.ndarray) -> float:

@@ -90,10 +90,8 @@ class Weighing(Adapter):
         return moments | {name: getattr(self, name) for name in names}
 
     def load_state(self, saved: dict[str, Tensor]) -> None:
-        self.mix, self.scatter = (
-            saved["mix"].clone(),
-            saved["scatter"].clone(),
-        )  # Their shapes grow.
+        # Their shapes grow with the first batch.
+        self.mix, self.scatter = saved["mix"].clone(), saved["scatter"].clone()
         super().load_state(saved)
 
     def _view(self, place: int, batch: Any, count: int, seen: int) -> tuple[Tensor, ...]:
@@ -102,10 +100,8 @@ class Weighing(Adapter):
         if not self.first:
             return self.backbone(batch).float().log_softmax(1), shift, left
         pair = slice(2 * self.first[0], 2 * self.first[0] + 2)
-        (mean, variance), (usual, spread) = (
-            (e[place] for e in self.moments[pair]),
-            self.source[pair],
-        )
+        mean, variance = (each[place] for each in self.moments[pair])
+        usual, spread = self.source[pair]
 
         def follow(norm: Any, inputs: tuple[Tensor, ...]) -> None:
             rows = inputs[0].flatten(1).to(mean.dtype)
@@ -132,9 +128,8 @@ class Weighing(Adapter):
         explained = 1 / classes - 1 / len(self.mix) + 1 / seen
         share = (1 - explained / shift).clamp(0, 1) * seen / (seen + self.options.prior)
         share = share * _ramp(classes, *CLASSES) * _ramp(varied, *VARIANCE)
-        return (share * _ramp(_directions(self.scatter, seen), *DIRECTIONS)).to(
-            self.source[0].dtype
-        )
+        share = share * _ramp(_directions(self.scatter, seen), *DIRECTIONS)
+        return share.to(self.source[0].dtype)
 
 
 def _ramp(value: Tensor, low: float, high: float) -> Tensor:

@@ -26,7 +26,7 @@ REVISIONS = {
     "own backbone": 2,
     "method lame": 2,
     "method restore": 2,
-    "method restore-2": 2,
+    "method restore-2": 3,
     "option classes": 2,
 }
 SHIPPED = Path(__file__).with_name("shipped.json")
