@@ -112,17 +112,24 @@ def test_train_and_evaluate(cli, clean):
     assert clean_ > 70 and mean == pytest.approx((shear + uniform) / 2, abs=0.01)
 
 
+@pytest.mark.slow
+def test_bench_times_everything_by_default(cli):
+    text = cli("bench", "--preset", "smoke", "--rounds", 1).out
+    assert all(f"\n{name}," in text for name in ("smart-pc", "lidar", "stream of mate-online"))
+
+
 def test_bench(cli):
-    found = json.loads(cli("bench", "--preset", "smoke", "--rounds", 1, "--format", "json").out)
-    by_name = {each["name"]: each for each in found}
-    assert {
-        "mate-online",
-        "restore",
-        "training joint, embed all",
-        "8 neighbours",
-        "lidar",
-    } <= by_name.keys()
-    assert all(each["clouds_per_second"] > 0 for each in found) and by_name["tent"]["peak_mb"] > 0
+    def bench(*flags):
+        found = cli("bench", "--preset", "smoke", "--rounds", 1, "--format", "json", *flags).out
+        return {each["name"]: each for each in json.loads(found)}
+
+    groups = ("adapters", "training", "geometry", "corruptions")
+    by_name = bench(*(f"--only={each}" for each in groups), "-m", "mate-online", "-m", "tent")
+    assert {"mate-online", "training joint, embed all", "8 neighbours", "lidar"} <= by_name.keys()
+    assert all(each["clouds_per_second"] > 0 for each in by_name.values())
+    assert by_name["tent"]["peak_mb"] > 0
+    [stream] = bench("--only", "streams", "-m", "restore-2").values()
+    assert stream["predictions"] == 4 and stream["slowest_to_median"] >= 1
 
 
 def test_plan_measures_hours(cli):

@@ -1,6 +1,6 @@
 """pointshift bench"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -8,11 +8,13 @@ from pointshift.cli import options as o
 from pointshift.errors import require
 from pointshift.progress import say, track
 
+_OPTIONAL = ("peak_mb", "slowest_to_median", "predictions")
+
 
 def bench(
     only: Annotated[
         list[str] | None,
-        typer.Option(help="adapters, training, geometry or corruptions. Repeatable."),
+        typer.Option(help="adapters, streams, training, geometry or corruptions. Repeatable."),
     ] = None,
     method: Annotated[
         list[str] | None,
@@ -24,12 +26,15 @@ def bench(
     precision: Annotated[str, typer.Option(help="On a GPU: fp32, tf32 or bf16.")] = "tf32",
     form: o.OutputFormat = None,
 ) -> None:
-    """Time the adapters, a training step, the geometry and the corruptions."""
+    """Time the adapters, each call of a stream, a training step, the geometry and corruptions."""
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
     import torch
 
     from pointshift.adapters.options import COMMON
     from pointshift.cli.output import show
-    from pointshift.evaluation import timing, workloads
+    from pointshift.evaluation import latency, timing, workloads
     from pointshift.evaluation.loop import device_name
     from pointshift.network.config import Architecture
     from pointshift.network.devices import arithmetic, choose_device
@@ -46,7 +51,6 @@ def bench(
     cases = list(workloads.cases(groups, method or [], size, where, precision))
     multiply, product_flop = timing.product(where)
     works = {case.name: case.work for case in cases} | {"": arithmetic(where, precision)(multiply)}
-    say(f"Timing {len(cases)} cases, {rounds} times each, in turn")
     seconds = timing.interleaved(works, where, rounds)
     rate = product_flop / seconds[""]
     say(f"{device_name(where)}, {torch.get_num_threads()} threads: {rate / 1e9:.0f} GFLOP/s")
@@ -54,11 +58,22 @@ def bench(
     rows = []
     for case in track(cases, "counting memory and arithmetic", len(cases)):
         taken, flop = seconds[case.name], workloads.flop(case.work)
-        rows.append({
-            "name": case.name,
-            "clouds_per_second": float(f"{case.clouds / taken:.3g}"),
-            "latency_ms": round(1000 * taken, 2),
-            "peak_mb": round(timing.peak_memory(case.work, where) / 1e6, 1) or None,
-            "percent_of_rate": round(100 * flop / taken / rate) if flop else None,
-        })  # fmt: skip
+        share, peak = flop / taken / rate, timing.peak_memory(case.work, where)
+        rows.append(_row(case.name, case.clouds, taken, share, peak_mb=peak / 1e6))
+    for name in (method or latency.METHODS) if "streams" in groups else ():
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+            found = fresh.submit(latency.measure, name, size, where, precision).result()
+        more = {"slowest_to_median": found.slowest / found.median, "predictions": found.predictions}
+        rows.append(_row(f"stream of {name}", 1, found.median, found.share_of_rate, **more))
     show(rows, form)
+
+
+def _row(name: str, clouds: int, seconds: float, share: float, **more: float) -> dict[str, Any]:
+    given = {key: round(more.get(key, 0), 1) or None for key in _OPTIONAL}
+    return {
+        "name": name,
+        "clouds_per_second": float(f"{clouds / seconds:.3g}"),
+        "latency_ms": round(1000 * seconds, 2),
+        "peak_mb": given.pop("peak_mb"),
+        "percent_of_rate": round(100 * share) if share else None,
+    } | given

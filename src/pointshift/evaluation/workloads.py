@@ -33,7 +33,7 @@ from pointshift.training.recipe import Recipe
 from pointshift.training.steps import Update
 
 BATCH = 32
-GROUPS = ("adapters", "training", "geometry", "corruptions")
+GROUPS = ("adapters", "streams", "training", "geometry", "corruptions")
 
 
 class Case(NamedTuple):
