@@ -11,6 +11,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 import pytest
 import scenarios
 import torch
+from filelock import FileLock
 from hypothesis import settings
 from support import CLASSES, TINY, lively, run
 
@@ -99,18 +100,50 @@ def corrupted(clean):
 
 
 @pytest.fixture(scope="session")
-def checkpoint(clean):
+def checkpoint(clean, once):
     """A joint network that really tells the four classes apart."""
     recipe = Recipe(
         "joint", epochs=80, warmup_epochs=1, lr=3e-3, batch_size=14, mask_ratio=0.3, augment=False
     )
-    ps.save(train(CloudSet(clean, "train"), TINY, recipe), path := clean.with_name("m.safetensors"))
-    return path
+
+    def build(folder):
+        ps.save(train(CloudSet(clean, "train"), TINY, recipe), folder / "m.safetensors")
+
+    return once("checkpoint", build) / "m.safetensors"
 
 
 @pytest.fixture(scope="session")
-def finished(tmp_path_factory):
-    return scenarios.finish(tmp_path_factory.mktemp("scenarios"))
+def once(tmp_path_factory, worker_id):
+    """A folder that `build` fills once, however many processes run the tests."""
+    base = tmp_path_factory.getbasetemp()
+    base = base if worker_id == "master" else base.parent
+
+    def built(name, build):
+        with FileLock(base / f"{name}.lock"):
+            if not (whole := base / f"{name}.whole").exists():
+                shutil.rmtree(base / name, ignore_errors=True)
+                (base / name).mkdir()
+                build(base / name)
+                whole.touch()
+        return base / name
+
+    return built
+
+
+@pytest.fixture(scope="session")
+def finished(once):
+    return scenarios.Folder(once("scenarios", scenarios.finish) / scenarios.FIRST)
+
+
+@pytest.fixture(scope="session")
+def smoke_store(once):
+    """All that the preset `smoke` makes."""
+
+    def build(folder):
+        run("pointshift", "init", folder)
+        run(*scenarios.SNAKEMAKE, "--config", "preset=smoke", cwd=folder)
+
+    return once("smoke", build) / "store"
 
 
 @pytest.fixture

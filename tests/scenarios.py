@@ -20,6 +20,7 @@ ONE_RUN = {"evaluate": 1, "report": 1}
 # With one class allowed, its accuracy is sure to change.
 STORED = {"options": {"ln-tta": {"batch_norm": "stored", "classes": [0]}}}
 RUNS = "store/runs/**/*.h5"
+FIRST = "first folder"
 SNAKEMAKE = ("snakemake", "--cores", "all")
 
 
@@ -71,8 +72,8 @@ class Folder:
 
 def finish(base):
     """A finished, committed and pushed folder, with a copy of the package that can be edited."""
-    run("pointshift", "init", base / "first folder")
-    folder = Folder(base / "first folder")
+    run("pointshift", "init", base / FIRST)
+    folder = Folder(base / FIRST)
     shutil.copytree(ROOT / "src", folder.path / "src")
     shutil.copytree(ROOT / "workflow", folder.path / "src/pointshift/template/workflow")
     other = load_preset(folder.path) | SMOKE | {"options": STORED["options"]}
@@ -81,7 +82,6 @@ def finish(base):
     assert folder.snakemake() == EVERYTHING
     folder.commit()
     folder("dvc", "push")
-    return folder
 
 
 def load_preset(path):

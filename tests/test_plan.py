@@ -26,6 +26,7 @@ from pointshift.pipeline.keys.code import meaning
 from pointshift.pipeline.keys.hashing import key_of
 from pointshift.pipeline.planning import needs
 from pointshift.pipeline.planning.plan import Plan
+from pointshift.pipeline.planning.sharing import StartUps
 from pointshift.pipeline.planning.staleness import reasons
 from pointshift.pipeline.planning.targets import NUMBERED, numbered_files
 from pointshift.settings.loading import PARAMS, load_settings
@@ -156,11 +157,29 @@ def test_paper_starts_few_processes_and_repeats_no_work(cli):
         text = cli("plan", "--preset", "paper", *(w for c in config for w in ("--config", c))).out
         return re.search(r"Start-ups: (\d+). Repeated work: (.*)", text).groups()
 
-    count, repeated = line("experiments.leaderboard.label_shift=null")
-    assert int(count) <= 250 and repeated == "none"
-    assert line() == (str(int(count) + 3 * 18), "none")  # Each method has three narrow streams.
+    count, repeated = line()
+    assert int(count) <= 150 and repeated == "none"
     assert line("experiments.main.traced_by=null")[1] == "16 runs over one corruption"
     assert line("datasets.shapenet.scans_together=false")[1] == "1 sets of Poisson surfaces"
+
+
+def test_evaluations_share_a_start_up_only_where_none_can_hold_up_another():
+    start_ups = StartUps(made := plan("demo"))
+    start_ups.add(made.preview), start_ups.add(made.report)
+    runs = [job for job in made.pending() if job.task == "evaluate"]
+    groups = [start_ups.run_by(job) for job in runs]
+    groups = [each for each in groups if each[-1].shared]
+    assert len(runs) - sum(len(each) - 1 for each in groups) < len(runs) / 3
+    early = {job.key for job in made.pending(made.preview)}
+    for group in groups:
+        waits = {(job.order.checkpoint, *sorted(job.follows), job.key in early) for job in group}
+        assert len(waits) == 1
+
+
+def test_the_first_table_waits_for_one_training():
+    needed = (made := plan("demo")).needed(made.preview)
+    assert [job.name for job in needed if job.task == "train"] == ["train/shapes/source/0"]
+    assert [row.method for row in made.preview.order.runs.parts[0].rows] == ["source", "dua"]
 
 
 def test_demo_has_both_rows_of_every_claim():

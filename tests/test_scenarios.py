@@ -12,16 +12,12 @@ import pytest
 from scenarios import ONE_RUN, RUNS, SNAKEMAKE, STORED, kill
 from support import jobs_in
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def folder(finished, tmp_path):
     return finished.copy(tmp_path)
-
-
-def test_1_twice(folder):
-    assert "Nothing to be done" in folder(*SNAKEMAKE).text
-    stored = sorted(str(file.relative_to(folder.path))[:-20] for file in folder.path.glob(RUNS))
-    assert stored == [f"store/runs/shapes/{m}/test/uniform-5" for m in ("ln-tta", "source")]
 
 
 def test_2_and_3_either_engine_after_changing_an_adapters_setting(folder):
@@ -131,6 +127,24 @@ def test_a_job_does_not_outlive_snakemake(folder):
             job.kill()
 
 
+def test_a_shared_start_up_saves_its_state_and_ends_with_snakemake(folder):
+    methods = [{"method": "tent", "steps": 200, "batch_size": 2, "lr": lr} for lr in (1e-3, 1e-4)]
+    folder.set({"experiments": {"main": {"methods": methods}}, "snapshot_seconds": 0})
+    process = folder.start(*SNAKEMAKE, until="work/state/*.safetensors")
+    jobs = psutil.Process(process.pid).children(recursive=True)
+    process.kill(), process.wait()
+    assert len(jobs) == 2  # the start-up, and its copy
+    deadline = time.monotonic() + 60
+    for job in jobs:
+        with suppress(psutil.NoSuchProcess):
+            while job.status() != psutil.STATUS_ZOMBIE:
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
+    assert len(list(folder.path.glob(RUNS))) == 2  # those of before
+    text = folder(*SNAKEMAKE).text
+    assert text.count("Carrying on from") == 1 and jobs_in(text) == {"evaluate": 2, "report": 1}
+
+
 def test_6_and_8_a_clone_then_a_change(folder):
     clone = folder.clone()
     assert clone.accuracy() == folder.accuracy()
@@ -171,14 +185,6 @@ def test_10_and_11_another_preset_a_partial_and_a_failed_run(folder):
     }
     assert kept.items() <= folder.stored().items()
     assert (folder.path / "results/other/report.html").exists()
-
-
-def test_a_failed_job_does_not_stop_the_others(folder):
-    methods = [{"method": "tent", "lr": 1e30, "steps": 3}, "source", "t3a", "rescale"]
-    folder.set({"experiments": {"main": {"methods": methods}}})
-    text = folder("snakemake", "--cores", "1", status=1).text
-    assert text.index("became NaN") < text.rindex(": done in ")
-    assert jobs_in(text) == {"evaluate": 2}
 
 
 def test_12_a_forced_commit_hides_nothing(folder):
@@ -252,11 +258,6 @@ def test_a_job_refuses_a_key_that_is_no_longer_its_own(folder):
         "changed after it was planned"
         in folder("pointshift", "task", "evaluate", "--output", output, status=2).text
     )
-
-
-def test_a_mistaken_setting_is_one_line(folder):
-    done = folder(*SNAKEMAKE, "--config", "preset=smokey", status=2)
-    assert "Did you mean 'smoke'" in done.text.splitlines()[-1] and "Traceback" not in done.text
 
 
 def test_lint_and_snakemakes_own_report(folder):

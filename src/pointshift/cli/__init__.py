@@ -26,10 +26,14 @@ from pointshift.cli import (
     task,
     train,
 )
-from pointshift.cli.process import collect_rarely, keep_freed_memory, keep_to_quota
-from pointshift.errors import PointshiftError, notice, show_notices_plainly
+from pointshift.cli.process import (
+    collect_rarely,
+    errors_in_one_line,
+    keep_freed_memory,
+    keep_to_quota,
+)
+from pointshift.errors import notice, show_notices_plainly
 from pointshift.pipeline.command_line import with_a_flag_for_each_pair
-from pointshift.progress import say
 
 
 class _Command(TyperCommand):
@@ -96,11 +100,5 @@ def main() -> None:
     # torch's profiler, which measures memory, announces itself otherwise.
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
-    try:
+    with errors_in_one_line():
         app(prog_name="pointshift")
-    except PointshiftError as error:
-        say(f"error: {error}")
-        sys.exit(2)
-    except OSError as error:
-        say(f"error: {error.filename or 'a file'}: {error.strerror or error}. Mend that and retry.")
-        sys.exit(2)

@@ -33,6 +33,7 @@ def plan(
     from pointshift.pipeline.adoption import adoptable
     from pointshift.pipeline.planning import needs
     from pointshift.pipeline.planning.plan import Plan
+    from pointshift.pipeline.planning.sharing import StartUps
     from pointshift.pipeline.planning.targets import NUMBERED, numbered_files, with_preset_of
     from pointshift.settings.loading import load_settings
     from pointshift.settings.yaml_text import assignments
@@ -59,7 +60,10 @@ def plan(
         print(f"Disk: about {size / needs.GB:.2f} GB in {folder}")
     if pending:
         repeated = ", ".join(f"{n} {kind}" for kind, n in needs.repeated_work(pending).items())
-        print(f"Start-ups: {len(pending)}. Repeated work: {repeated or 'none'}")
+        start_ups = StartUps(made)
+        for goal in goals or (made.preview, made.report):
+            start_ups.add(goal)
+        print(f"Start-ups: {len(start_ups)}. Repeated work: {repeated or 'none'}")
         _compute(settings, pending, measure)
     for problem in needs.missing(settings, pending):
         print(f"Missing. {problem}")

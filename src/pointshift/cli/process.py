@@ -6,8 +6,12 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+from pointshift.errors import PointshiftError
 from pointshift.machine import core_limit
+from pointshift.progress import say
 
 _TRIM_THRESHOLD, _MMAP_MAX = -1, -4
 _SET_PDEATHSIG = 1
@@ -38,3 +42,15 @@ def end_with_parent() -> None:
     """Get SIGTERM when Snakemake dies, even of SIGKILL, so that no job is left running alone."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_SET_PDEATHSIG, int(signal.SIGTERM))
+
+
+@contextmanager
+def errors_in_one_line() -> Iterator[None]:
+    try:
+        yield
+    except PointshiftError as error:
+        say(f"error: {error}")
+        sys.exit(2)
+    except OSError as error:
+        say(f"error: {error.filename or 'a file'}: {error.strerror or error}. Mend that and retry.")
+        sys.exit(2)

@@ -35,6 +35,7 @@ def task(
     gpu_percent: int = 0,
 ) -> None:
     """Carry out the task NAME on INPUTS, with the settings that were issued for --output."""
+    from pointshift.cli.in_turn import run_in_turn
     from pointshift.pipeline.jobs import Job, key_at
     from pointshift.tasks.running import run_job
 
@@ -47,7 +48,10 @@ def task(
         raise PointshiftError(f"{output}: is made by the task {issued.task}, and not by {name}.")
     if strangers := sorted(set(inputs or ()) - {each.path for each in issued.inputs}):
         raise PointshiftError(f"{output}: is not made from {strangers[0]}. Change the settings.")
-    run_job(issued, gpu_percent, log)
+    if not issued.shared:
+        run_job(issued, gpu_percent, log)
+    elif not run_in_turn([*map(Job.issued, issued.shared), issued], gpu_percent, log):
+        raise typer.Exit(2)
 
 
 def publish(report: Path, results: Path, only: Path | None = None) -> None:

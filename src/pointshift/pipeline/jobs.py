@@ -33,6 +33,7 @@ class Job:
     # The rest does not count towards the key.
     dataset: str = ""
     follows: tuple[str, ...] = ()  # the keys of the inputs that other jobs make
+    shared: tuple[str, ...] = ()  # the keys of the jobs that its start-up runs first
     device: str = "auto"
     snapshot_seconds: float = 180
     threads: int = 1

@@ -16,7 +16,7 @@ from snakemake.io import ancient
 from pointshift import machine
 from pointshift.errors import PointshiftError, show_notices_plainly
 from pointshift.files import checksums, remove
-from pointshift.pipeline import activity, interim, mirror, results, status, workspace
+from pointshift.pipeline import activity, interim, kept, mirror, results, status, workspace
 from pointshift.pipeline.adoption import adoptable
 from pointshift.pipeline.command_line import split_config
 from pointshift.pipeline.jobs import Job, key_at
@@ -24,6 +24,7 @@ from pointshift.pipeline.keys.hashing import stored_in
 from pointshift.pipeline.orders import Download
 from pointshift.pipeline.planning import needs, targets
 from pointshift.pipeline.planning.plan import Plan
+from pointshift.pipeline.planning.sharing import StartUps
 from pointshift.progress import say
 from pointshift.report.inventory import checked_inventory
 from pointshift.report.names import RECORDS
@@ -54,6 +55,7 @@ class Pipeline:
         self._goals: dict[str, Job] = {}
         self._running = ExitStack()
         self._early: set[str] = set()
+        self._issued: list[Job] = []
         self._token = str(folders.WORK / "published" / uuid.uuid4().hex)
         if not self.main:
             return
@@ -88,6 +90,10 @@ class Pipeline:
             self._fit_machine()
             return Plan(self.settings)
 
+    @cached_property
+    def _start_ups(self) -> StartUps:
+        return StartUps(self.plan)
+
     # What a rule says of its job.
 
     def job(self, wildcards: Wildcards) -> Job:
@@ -104,7 +110,8 @@ class Pipeline:
         def of(wildcards: Wildcards) -> list[str]:
             job = self.job(wildcards)
             files = stored_in(getattr(job.order, role, None))
-            paths = {file.path for file in files if file.key in job.follows or file.local}
+            named = self._start_ups.stands_for if self.main else lambda file: file.path
+            paths = {named(file) for file in files if file.key in job.follows or file.local}
             # Making a lost input again must not make the finished jobs after it run again.
             return [ancient(str(p)) for p in sorted(paths) if not job.done or p.exists()]
 
@@ -143,7 +150,9 @@ class Pipeline:
         if not self.main:
             return []
         with _plainly():
-            report, preview = self._goal(self.plan.report), self.plan.preview
+            report, preview = self.plan.report, self.plan.preview
+            self._start_ups.add(report if report.done else preview)
+            self._goal(report)
             if results.is_current(report.output, self.settings.results):
                 say(f"The results are up to date: {self.settings.results / 'report.html'}")
                 if not self.workflow.dryrun and self.workflow.executor_plugin:
@@ -208,6 +217,7 @@ class Pipeline:
                 job.issue()
                 remove(activity.file_of(job.key))
             remove(folders.KEPT)
+            self._issued = jobs
             status.begin(self.settings, self.plan.needed(*jobs, *self._goals.values()), jobs)
             self._running.enter_context(activity.reported(status.SNAKEMAKE))
         link = folders.WORK / "code" / "pointshift"
@@ -218,12 +228,15 @@ class Pipeline:
 
     def finish(self, succeeded: bool) -> None:
         self._running.close()
-        remove(folders.KEPT)
-        folder, whole = self.settings.results, self._goals and not self._asked
         # An interruption is no failure, and with the report's own there is nothing to show.
-        failed = [
+        lost = [
             job for job in self._planned(self.workflow.scheduler.failed) if job.task != "report"
         ]
+        for job in self._issued:
+            kept.take_back(job)  # A retry that never began has removed it.
+        remove(folders.KEPT)
+        folder, whole = self.settings.results, self._goals and not self._asked
+        failed = [job for job in lost if not job.done]
         for job in failed:
             activity.mark_failed(job.key)
         with _plainly():
@@ -275,10 +288,11 @@ class Pipeline:
     def _planned(self, theirs: Iterable[Any]) -> list[Job]:
         """Our jobs, of Snakemake's."""
         keys = (key_at(Path(str(file))) for job in theirs for file in job.output)
-        return [self.plan.graph.jobs[key] for key in keys if key in self.plan.graph.jobs]
+        ours = (self.plan.graph.jobs[key] for key in keys if key in self.plan.graph.jobs)
+        return [each for job in ours for each in self._start_ups.run_by(job)]
 
     def _goal(self, report: Job) -> Job:
-        """View at a report that was asked for, once."""
+        """Take up a report that was asked for, once."""
         if report.key in self._goals:
             return report
         self._goals[report.key] = report
@@ -290,6 +304,7 @@ class Pipeline:
                 raise
             say(f"notice: {report.output} is damaged, so it is made again from the runs.")
             mirror.discard(report.output)
+        self._start_ups.add(report)
         for problem in self._missing(self.plan.pending(report)) if self.workflow.dryrun else ():
             say(f"warning: a real run would need this. {problem}")
         return report

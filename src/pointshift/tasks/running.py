@@ -1,42 +1,36 @@
 """Running an issued job: once at a time, on the code and the data that its key stands for."""
 
 import time
-from contextlib import suppress
 from glob import escape
 from importlib import import_module
 from pathlib import Path
 
 from pointshift.errors import PointshiftError
-from pointshift.files import atomic, checksum, checksums, link, locks, remove
-from pointshift.pipeline import activity, orders
+from pointshift.files import atomic, checksum, checksums, locks, remove
+from pointshift.pipeline import activity, kept, orders
 from pointshift.pipeline.gpus import claim_gpu
 from pointshift.pipeline.jobs import Job
 from pointshift.pipeline.keys.contents import content_hash, stamps
-from pointshift.pipeline.mirror import is_intact
 from pointshift.pipeline.planning.needs import lacks_triton
 from pointshift.progress import duration, say
-from pointshift.settings.folders import KEPT, LOCKS
+from pointshift.settings.folders import LOCKS
 from pointshift.tasks.context import JobContext
 
 
 def run_job(job: Job, gpu_percent: int, log: Path | None = None) -> None:
-    began, kept = time.monotonic(), KEPT / job.key
+    began = time.monotonic()
     waiting = f"{job.name}: an earlier run is still at this job; waiting for it."
     with locks.held(LOCKS / job.key, waiting), activity.reported(job.key, str(log or "")):
         if not job.is_current():
             raise _changed(job, "its code")
-        # Snakemake removes a job's output before it starts it, even if that is a second time.
-        if not job.done and is_intact(kept):
-            link(kept, job.output)
+        kept.take_back(job)
         if job.done:
             return
         if isinstance(job.order, orders.Download):  # It resumes, so it looks after its own file.
             _work(job, job.output)
         else:
             _checked(job, gpu_percent)
-            with suppress(OSError):  # It is a report, or work/ is on another file system.
-                KEPT.mkdir(exist_ok=True)
-                kept.hardlink_to(job.output)
+            kept.keep(job)
     say(f"{job.name}: done in {duration(time.monotonic() - began)}")
 
 

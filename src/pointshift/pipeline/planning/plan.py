@@ -17,7 +17,7 @@ from pointshift.pipeline.planning.claims import mention_missing_rows, plan_claim
 from pointshift.pipeline.planning.data import DatasetJobs
 from pointshift.pipeline.planning.experiments import ExperimentJobs
 from pointshift.pipeline.planning.graph import Graph
-from pointshift.report.manifest import Background, ClaimPlan, Manifest
+from pointshift.report.manifest import Background, ClaimPlan, Manifest, PartPlan
 from pointshift.report.names import CLAIMS, FORMATS, GALLERY, GAPS, OVERVIEW, RECORDS, file_stem
 from pointshift.report.views import VIEWS
 from pointshift.settings.model import Settings
@@ -39,19 +39,24 @@ class Plan:
         datasets = dict.fromkeys(each.dataset.name for each in planned)
         backgrounds = [self._background(name) for name in datasets]
         claims = plan_claims(self.settings)
-        mention_missing_rows(self.settings, claims, [each.part for each in planned])
-        job = self._report("all", planned, backgrounds, claims)
+        mention_missing_rows(self.settings, claims, parts := [each.part for each in planned])
+        job = self._report("all", parts, backgrounds, claims)
         self._check_references()
         return job
 
     @functools.cached_property
     def preview(self) -> Job:
-        """A report of the first experiment alone, which comes early."""
+        """The first experiment's rows for its first network alone, which come early."""
         first, *others = targets.chosen_experiments(self.settings)
-        if not others:
+        parts = self._parts([first])[:1]
+        if not (others and parts and (part := parts[0]).rows):
             return self.report
-        claims = plan_claims(self.settings)
-        return self._report("preview", self._experiments([first]), claims=claims, preview=True)
+        rows, baselines = (
+            tuple(row for row in each if row.network == part.rows[0].network)
+            for each in (part.rows, part.baselines)
+        )
+        shown = PartPlan(first, part.dataset, part.title, rows=rows, baselines=baselines)
+        return self._report("preview", [shown], preview=True)
 
     def report_for(self, file: Path) -> Job:
         """The smallest report that has `file`, a path under results/."""
@@ -100,17 +105,20 @@ class Plan:
             if only in (None, dataset)
         ]
 
+    def _parts(self, names: Iterable[str], only: str | None = None) -> list[PartPlan]:
+        return [each.part for each in self._experiments(names, only)]
+
     def _plan_piece(self, piece: targets.Piece) -> Job:
         subject, dataset, is_experiment = piece
         if is_experiment:
-            job = self._report(file_stem(subject, dataset), [self._experiment(subject, dataset)])
+            job = self._report(file_stem(subject, dataset), self._parts([subject], dataset))
         elif subject in (GAPS, *OVERVIEW):
             job = self.report
         elif subject == CLAIMS:
             claims = plan_claims(self.settings)
             used = {row.experiment for claim in claims for row in (*claim.rows, claim.against)}
             chosen = [name for name in targets.chosen_experiments(self.settings) if name in used]
-            job = self._report(CLAIMS, self._experiments(chosen), claims=claims)
+            job = self._report(CLAIMS, self._parts(chosen), claims=claims)
         else:
             both = self._background(dataset)
             one = replace(both, trained=()) if subject == GALLERY else replace(both, gallery=None)
@@ -137,12 +145,12 @@ class Plan:
     def _report(
         self,
         scope: str,
-        planned: Sequence[ExperimentJobs],
+        planned: Sequence[PartPlan],
         backgrounds: Sequence[Background] = (),
         claims: tuple[ClaimPlan, ...] = (),
         preview: bool = False,
     ) -> Job:
-        settings, graph, parts = self.settings, self.graph, tuple(each.part for each in planned)
+        settings, graph, parts = self.settings, self.graph, tuple(planned)
         shown = [graph.jobs[file.key] for file in stored_in((parts, backgrounds))]
         used = {file for job in self.needed(*shown) for file in job.inputs} if shown else set()
         own = settings.own_methods()

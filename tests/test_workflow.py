@@ -1,0 +1,47 @@
+"""The real Snakemake, in brief. The long scenarios are in test_scenarios*.py."""
+
+import pytest
+from scenarios import RUNS, SNAKEMAKE
+from support import jobs_in
+
+from pointshift.evaluation.runs import read_run
+
+CRASH = """
+import os, pointshift as ps
+
+class Crash(ps.Adapter):
+    def classify(self, batch):
+        os.kill(os.getpid(), 9)
+"""
+
+
+@pytest.fixture
+def folder(finished, tmp_path):
+    return finished.copy(tmp_path)
+
+
+def test_1_twice(folder):
+    assert "Nothing to be done" in folder(*SNAKEMAKE).text
+    stored = sorted(str(file.relative_to(folder.path))[:-20] for file in folder.path.glob(RUNS))
+    assert stored == [f"store/runs/shapes/{m}/test/uniform-5" for m in ("ln-tta", "source")]
+
+
+def test_a_mistaken_setting_is_one_line(folder):
+    done = folder(*SNAKEMAKE, "--config", "preset=smokey", status=2)
+    assert "Did you mean 'smoke'" in done.text.splitlines()[-1] and "Traceback" not in done.text
+
+
+def test_a_failure_or_a_crash_costs_a_shared_start_up_no_other_row(folder):
+    [alone] = folder.path.glob("store/runs/shapes/ln-tta/*/*")
+    expected = read_run(alone)[1]["uniform-5"]["logits"]
+    alone.unlink(), (folder.path / "mirror" / alone.relative_to(folder.path / "store")).unlink()
+    (folder.path / "crash.py").write_text(CRASH)
+    methods = [{"method": "tent", "lr": 1e30, "steps": 3}, "crash", "t3a", "ln-tta"]
+    own = {"crash": {"module": "crash.py"}}
+    folder.set({"experiments": {"main": {"methods": methods}}, "methods": own})
+
+    text = folder(*SNAKEMAKE, status=1).text
+    assert text.count("rule evaluate:\n    input") == 1 and jobs_in(text) == {"evaluate": 2}
+    assert (read_run(alone)[1]["uniform-5"]["logits"] == expected).all()
+    tent, crash = (folder.path / "results/smoke/missing.csv").read_text().splitlines()[1:]
+    assert "became NaN" in tent and "crash" in crash and "was killed" in crash
