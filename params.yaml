@@ -314,12 +314,14 @@ presets:
   demo:
     about: generated shapes and a very small network, offline
     datasets:
-      shapes: {title: Generated shapes, source: generated, per_class: {train: 70, test: 6}}
+      shapes:
+        {title: Generated shapes, source: generated, per_class: {train: 70, test: 4},
+         training_points: 1200}
     network:
       {width: 48, depth: 3, heads: 2, decoder_depth: 1, embed_width: 16, position_width: 64,
        head_width: 96, patches: 32, patch_size: 24, dropout: 0.2}
     training:
-      all: {epochs: 16, warmup_epochs: 1, lr: 4.0e-3, batch_size: 32, augment: false, embed: visible}
+      all: {epochs: 12, warmup_epochs: 1, lr: 4.0e-3, batch_size: 32, augment: false, embed: visible}
       joint: {epochs: 40, mask_ratio: 0.85, reconstruction_weight: 200, network: {drop_path: 0}}
       rotation: {epochs: 5}
     options:
@@ -331,7 +333,7 @@ presets:
       memo: {views: 8}
       smart-pc: {views: 8}
       bftt3d: {studied: 400}
-    subsets: {mate-standard: 6, ttt-rot: 40, memo: 30, smart-pc: 30}
+    subsets: {mate-standard: 4, ttt-rot: 20, memo: 30, smart-pc: 30}
     run: [main, mask-ratio, views, decoder, pairs, stride, steps, reconstructions, layer-norm,
           batch-size, marginals, leaderboard]
     timing: {seconds: 0.3}
@@ -339,11 +341,12 @@ presets:
       main: {traced_by: steps}
       mask-ratio:
         {corruptions: [uniform, background, density], sweep: {mask_ratio: [0.95, 0.9, 0.8, 0.6]}}
-      views: {corruptions: [uniform, background, density], clouds: 60, sweep: {views: [1, 2, 8, 48]}}
+      views: {corruptions: [uniform, background, density], clouds: 40, sweep: {views: [1, 2, 8, 48]}}
       decoder: {corruptions: [uniform, background, density]}
       stride: {corruptions: [uniform, background, density], sweep: {stride: [1, 5, 20, 60]}}
       batch-size: {corruptions: [uniform, background, density], sweep: {batch_size: [2, 4, 8, 32]}}
-      leaderboard: {traced_by: steps, label_shift: {classes: [4], corruptions: [gaussian, clean]}}
+      leaderboard:
+        {traced_by: steps, label_shift: {classes: [4], clouds: 32, corruptions: [gaussian, clean]}}
 
   smoke:
     about: a handful of shapes and a tiny network, for tests
