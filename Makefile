@@ -41,6 +41,7 @@ generated: .venv/ready
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet --requirement envs/lock.txt
 	.venv/bin/pip install --quiet --no-deps --editable .
+	.venv/bin/python -m compileall -q src
 	touch $@
 
 .venv/open3d: envs/open3d.txt | .venv/ready

@@ -31,6 +31,9 @@ from pointshift.settings.yaml_text import merged
 ROOT = Path(__file__).parents[1]
 MODULES = [name for name in BUILT_IN if name != POINT_MAE]  # the backbones that are wrapped
 CLASSES = ["airplane", "bowl", "chair", "table"]
+# Under their defaults, these would find an untrained network too unsure to learn from.
+LENIENT = {"sar": {"margin": 1.0}, "eta": {"margin": 1.0, "redundancy": 1.0}}
+LENIENT["eata"] = LENIENT["eta"]
 TINY = Architecture(
     classes=4, width=24, depth=2, heads=2, decoder_depth=2, embed_width=8, position_width=16,
     head_width=16, points=256, patches=20, patch_size=8, dropout=0.1,

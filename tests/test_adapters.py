@@ -6,12 +6,12 @@ from functools import cache
 import numpy as np
 import pytest
 import torch
-from support import TINY, quick
+from support import LENIENT, TINY, quick
 from torch.testing import assert_close
 
 import pointshift as ps
 from pointshift.adapters import catalogue
-from pointshift.adapters.declarations import METHODS
+from pointshift.adapters.declarations import METHODS, PLAIN
 from pointshift.evaluation.workloads import sample_clouds, sample_set, untrained
 from pointshift.network.config import Architecture
 
@@ -34,11 +34,27 @@ def test_the_protocol(model, clouds, method):
         assert torch.equal(adapter(list(clouds[:9].numpy())), logits)
 
 
+LEARNING = [name for name, method in METHODS.items() if "lr" in method.options]
+
+
+@pytest.mark.parametrize("method", LEARNING)
+def test_each_methods_own_step_changes_the_prediction(model, clouds, method):
+    """Batch statistics and dropout change it too, so the control has those."""
+    moved, still = (
+        quick(model, method, lr=lr, **LENIENT.get(method, {}))(clouds) for lr in (1e-2, 1e-12)
+    )
+    assert (moved - still).abs().max() > 1e-3
+
+
 @pytest.mark.parametrize(
-    "method", sorted(METHODS.keys() - {"source", "joint", "rotation", "skeleton"})
+    "method", [n for n, m in METHODS.items() if n not in LEARNING and m.module != PLAIN]
 )
-def test_each_method_changes_the_prediction(model, clouds, method):
-    assert (quick(model, method)(clouds + 0.1) - model(clouds + 0.1)).abs().max() > 1e-3
+def test_a_method_with_no_step_is_neither_control(model, clouds, method):
+    found = quick(model, method)(clouds + 0.1)
+    for control in {"source", "batch-norm"} - {method}:
+        # As probabilities, since a method may return their logarithms.
+        gap = found.softmax(1) - quick(model, control)(clouds + 0.1).softmax(1)
+        assert gap.abs().max() > 1e-3
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -53,6 +69,7 @@ def full_size():
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_at_full_size(full_size, method):
     options = {key: n for key, n in (("views", 2), ("steps", 1)) if key in METHODS[method].options}
     model, studied = full_size(METHODS[method].objective == "skeleton"), sample_set(TINY)

@@ -99,6 +99,7 @@ def check_gpu(tmp_path):
     return partial(run, sys.executable, ROOT / "scripts/check-gpu", cwd=tmp_path, env=env)
 
 
+@pytest.mark.slow
 def test_check_gpu_rehearsed(check_gpu, tmp_path):
     assert "finds no device 'cuda'" in check_gpu(status=2).stderr
     check_gpu("--device", "cpu", "--tiny")
@@ -106,6 +107,7 @@ def test_check_gpu_rehearsed(check_gpu, tmp_path):
     assert "tests: passed" in report and re.search(r"^dgcnn, step.*×.*×$", report, re.M)
 
 
+@pytest.mark.slow
 def test_the_reproduction_stops_and_goes_on(check_gpu, tmp_path):
     (data := tmp_path / "modelnet").mkdir()
     (data / "train0.h5").write_bytes(shard([0, 1, 2, 3] * 4, points=1024))

@@ -15,7 +15,6 @@ import yaml
 from support import ROOT, TINY, as_released, edit_params, jobs_in, lively, off_text, run
 
 import pointshift as ps
-from pointshift.adapters.declarations import METHODS
 from pointshift.formats.write import write_cloud
 from pointshift.settings.model import Settings
 
@@ -39,8 +38,11 @@ def commands(page):
 COMMANDS = [each for page in PAGES for each in commands(page)]
 
 
-def follow(page, folder):
-    """Run each block, and put each yaml block into params.yaml. Returns what they printed."""
+def follow(page, folder, store=None):
+    """Run each block, and put each yaml block into params.yaml. Returns what they printed.
+
+    The working folder starts with a copy of `store`, so that only the page's own jobs run.
+    """
     printed = []
     for kind, text in blocks(ROOT / "docs" / page, "sh|yaml|python"):
         if kind == "yaml":
@@ -51,11 +53,14 @@ def follow(page, folder):
             *lines, now = run("bash", "-ec", f"{text}\npwd", cwd=folder).stdout.splitlines()
             printed.append("\n".join(lines))
             folder = folder / now
+            if store and (folder / "params.yaml").exists() and not (folder / "store").exists():
+                shutil.copytree(store, folder / "store")
     return printed, folder
 
 
-def test_own_scans(tmp_path):
-    printed, folder = follow("own-scans.md", tmp_path)
+@pytest.mark.slow
+def test_own_scans(tmp_path, smoke_store):
+    printed, folder = follow("own-scans.md", tmp_path, smoke_store)
     predictions = [list(csv.DictReader(io.StringIO(t))) for t in printed if t.startswith("file,")]
     clean, noisy, *mended = (sum(r["class"] in r["file"] for r in rows) for rows in predictions)
     assert len(mended) == 2 and clean >= 34 and min(mended) > noisy + 10  # A pipe keeps the order.
@@ -68,8 +73,9 @@ def test_own_scans(tmp_path):
     assert "main,parts,ln-tta" in (folder / "results/smoke/accuracy.csv").read_text()
 
 
-def test_own_method(tmp_path):
-    printed, folder = follow("own-method.md", tmp_path)
+@pytest.mark.slow
+def test_own_method(tmp_path, smoke_store):
+    printed, folder = follow("own-method.md", tmp_path, smoke_store)
     assert "\nflip," in (folder / "results/smoke/tables/main-shapes.csv").read_text()
     assert "validation split" in (folder / "results/tuning/tables/weight-shapes.md").read_text()
     gains = (folder / "results/smoke/tables/sharper-shapes-differences.md").read_text()
@@ -85,8 +91,9 @@ def test_own_method(tmp_path):
     ]
 
 
-def test_own_network(tmp_path):
-    _, folder = follow("backbones.md", tmp_path)
+@pytest.mark.slow
+def test_own_network(tmp_path, smoke_store):
+    _, folder = follow("backbones.md", tmp_path, smoke_store)
     table = (folder / "results/smoke/tables/main-shapes.md").read_text()
     assert "| source (backbone=tiny)" in table and "ln-tta (backbone=tiny) needs" in table
     with (folder / "examples/tiny_net.py").open("a") as file:
@@ -95,8 +102,9 @@ def test_own_network(tmp_path):
     assert re.findall(r"^(\w+)/.*: the code of tiny_net", stale, re.M) == ["train", "evaluate"]
 
 
-def test_own_corruption(tmp_path):
-    printed, folder = follow("corruptions.md", tmp_path)
+@pytest.mark.slow
+def test_own_corruption(tmp_path, smoke_store):
+    printed, folder = follow("corruptions.md", tmp_path, smoke_store)
     row = ps.results(folder / "results/smoke").query("method == 'source' and corruption == 'fog'")
     assert row.samples.tolist() == [8] and f"fog,8,{row.accuracy.item()}" in printed[-1]
 
@@ -112,8 +120,8 @@ def test_a_walk_through_takes_under_30_lines(page, example):
 
 
 @pytest.fixture(scope="module")
-def judged(tmp_path_factory):
-    return follow("claims.md", tmp_path_factory.mktemp("claims"))
+def judged(tmp_path_factory, smoke_store):
+    return follow("claims.md", tmp_path_factory.mktemp("claims"), smoke_store)
 
 
 @pytest.fixture
@@ -122,10 +130,12 @@ def folder(judged, tmp_path):
     return shutil.copytree(judged[1], tmp_path / "folder", symlinks=True)
 
 
+@pytest.mark.slow
 def test_claims(judged):
     assert re.search(r"^joint-is-close .* (holds|unclear)$", judged[0][-1], re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_the_examples_in_params(folder):
     text = (ROOT / "params.yaml").read_text()
     pairs = re.findall(r"^#   (.+)\n(\w+): \{\}$", text, re.MULTILINE)
@@ -155,6 +165,7 @@ def test_the_examples_in_params(folder):
 
 
 @pytest.mark.parametrize("command", [each for _, each in COMMANDS if "smoke" in each])
+@pytest.mark.slow
 def test_the_commands_on_smoke(folder, command):
     shutil.rmtree(folder / "results")
     run("bash", "-ec", command, cwd=folder)
@@ -191,12 +202,24 @@ def test_the_python(tmp_path, monkeypatch, clouds):
         assert names.get("logits", names.get("cloud")).shape in ((2, 4), (4096, 3))
 
 
-def test_the_reference_names_every_setting_method_and_option():
+SECTIONS = {
+    "General": ["Settings"],
+    "network": ["Network"],
+    "training": ["Training"],
+    "datasets": ["Dataset"],
+    "sources": ["Source"],
+    "Your own code": ["OwnMethod", "OwnBackbone", "OwnCorruption"],
+    "experiments": ["Experiment"],
+}
+
+
+@pytest.mark.parametrize("title", SECTIONS)
+def test_the_reference_has_a_row_for_every_setting_and_for_no_other(title):
     schema = Settings.model_json_schema()
-    names = {name for part in (schema, *schema["$defs"].values()) for name in part["properties"]}
-    quoted = re.findall(r"`[^`\n]+`|\n### .+", "".join(page.read_text() for page in PAGES))
-    options = {option for method in METHODS.values() for option in method.options}
-    assert {*names, *METHODS, *options} - set(re.findall(r"[\w-]+", " ".join(quoted))) == set()
+    parts = schema["$defs"] | {"Settings": schema}
+    section = (ROOT / "docs/settings.md").read_text().split(f"\n## {title}\n")[1].split("\n## ")[0]
+    listed = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (.+?) \|", section, re.MULTILINE)))
+    assert set(listed) == {name for part in SECTIONS[title] for name in parts[part]["properties"]}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -118,6 +118,7 @@ def test_another_adapters_model_does_not_go_on_adapting(network, points, method)
     assert_close(ps.adapt(other.model, "source")(points), network(points).detach())
 
 
+@pytest.mark.slow
 def test_torch_export_for_any_batch_size(network, points):
     program = torch.export.export(
         network, (points[:3],), dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}]
@@ -126,6 +127,7 @@ def test_torch_export_for_any_batch_size(network, points):
         assert_close(program.module()(batch), network(batch), atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_onnx_export_for_any_batch_size(network, points, tmp_path):
     torch.onnx.export(network, (points[:3],), tmp_path / "m.onnx", dynamic_shapes=[{0: "batch"}])
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")

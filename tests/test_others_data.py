@@ -84,6 +84,7 @@ def test_labels_that_contradict_the_usual_axis(boxes, data, axis):
     assert f"95 with {axis} for up. Give the right axis" in refusal(boxes, data)
 
 
+@pytest.mark.slow
 def test_the_workflow_takes_weights_in_their_own_order(boxes, tmp_path):
     boxes("init", ".")
     entry = {"module": "pointnet-plain", "weights": "other-order.pth", "points": 128}
@@ -136,6 +137,7 @@ def test_predict_takes_many_clouds_in_one_array(boxes, nets):
     assert "(n, 3)" in boxes("predict", "boxes.pth", "image.npy", status=2).err
 
 
+@pytest.mark.slow
 def test_export_corrupts_the_training_split(cli):
     cli("init", ".")
     run("snakemake", "--cores", "1", "--until", "prepare", "--config", "preset=smoke")

@@ -52,6 +52,7 @@ def finished(tmp_path_factory):
 
 @pytest.mark.parametrize("rule", ["train", "evaluate"])
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.slow
 def test_the_same_bits_as_an_uninterrupted_job(finished, rule, stop):
     job, expected = finished[rule]
     job.output.unlink()
@@ -67,6 +68,7 @@ def test_the_same_bits_as_an_uninterrupted_job(finished, rule, stop):
     assert not job.state_file.exists()
 
 
+@pytest.mark.slow
 def test_a_job_that_is_started_twice_runs_once(finished):
     job, expected = finished["train"]
     job.output.unlink()

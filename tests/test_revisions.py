@@ -30,6 +30,7 @@ def test_no_output_has_moved_without_its_revision(cases):
     }, CURE
 
 
+@pytest.mark.slow
 def test_a_small_change_of_one_method_is_caught_until_it_is_revised(monkeypatch):
     plain = ln_tta.prototypes
     monkeypatch.setattr(

@@ -9,7 +9,7 @@ from collections import deque
 import numpy as np
 import pytest
 import torch
-from support import ROOT, TINY, lively, quick, run
+from support import LENIENT, ROOT, TINY, lively, quick, run
 from torch import nn
 
 import pointshift as ps
@@ -28,13 +28,11 @@ for path in pathlib.Path().glob("*.safetensors"):
     np.save(path.stem, adapter(np.load("rest.npy")))
     print(path.stem, adapter.health().seen, adapter.health().moved)
 """
-MOVING = {"sar": {"margin": 1.0}, "eta": {"margin": 1.0, "redundancy": 1.0}}
-MOVING["eata"] = MOVING["eta"]
 
 
 def test_every_method_goes_on_in_a_new_process_with_the_same_logits(clouds, tmp_path):
     adapters = {
-        n: quick(lively(TINY, m.objective), n, **MOVING.get(n, {})) for n, m in METHODS.items()
+        n: quick(lively(TINY, m.objective), n, **LENIENT.get(n, {})) for n, m in METHODS.items()
     }
     dgcnn = build(Design("dgcnn", 4, 256, {"width": 4})).eval()
     adapters |= {f"dgcnn-{n}": quick(dgcnn, n, classes=[0, 2, 3]) for n in ("tent", "restore-2")}

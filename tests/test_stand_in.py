@@ -59,6 +59,7 @@ def waits(adapter, clouds, device):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_each_method(model, clouds, device, method):
     there, here = (quick(model, method, device=each, geometry="torch") for each in ("meta", "cpu"))
     logits = there(clouds[:4])
@@ -81,6 +82,7 @@ def test_each_backbone(design, clouds, name):
 
 
 @pytest.mark.parametrize(("size", "objective"), TRAININGS)
+@pytest.mark.slow
 def test_training_steps_move_nothing_to_or_from_the_host(clean, size, objective):
     recipe, feed = Recipe(objective), Feed(CloudSet(clean, "validation"), size.points)
     model = build(architecture_for(recipe, size, 4)).train()
@@ -93,6 +95,7 @@ def test_training_steps_move_nothing_to_or_from_the_host(clean, size, objective)
     cached_rotations.cache_clear()
 
 
+@pytest.mark.slow
 def test_a_whole_training(clean, device):
     recipe = Recipe(epochs=3, warmup_epochs=1, lr=1e-2, batch_size=14, augment=False)
     train_set, validation = CloudSet(clean, "train"), CloudSet(clean, "validation")

@@ -52,6 +52,7 @@ def test_the_program_gives_what_it_gave(folder):
         np.testing.assert_allclose(found[method], logits, atol=2e-3, err_msg=method)
 
 
+@pytest.mark.slow
 def test_its_stored_files_can_be_pinned(folder):
     pins = {"train/shapes/source/0": CHECKPOINT, "corrupt/shapes/test/uniform-5/0": CLOUDS}
     done = run(*SNAKEMAKE, "--config", f"pins={json.dumps(pins)}", cwd=folder)
@@ -61,6 +62,7 @@ def test_its_stored_files_can_be_pinned(folder):
     assert CHECKPOINT.rpartition("/")[2] in (folder / "results/smoke/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_its_store_is_adopted(folder, pointshift):
     settings = ["--config", *STUDY]
     assert "Run `pointshift adopt`" in pointshift("prune", "--yes", *settings, status=2).stderr
