@@ -148,7 +148,9 @@ def learnt(
     def taught(by: Tensor) -> tuple[Tensor, Tensor]:
         x, prior, y = pooled[rows[by]], own[rows[by]], truth[by]
         trust = _likeliest(TRUST, lambda each: F.cross_entropy(each * prior, y))
-        return trust, pooled @ _logistic(x, trust * prior, y)
+        # The labels' own mix of classes is accounted for here, so the regression does not learn it.
+        mix = y.bincount(minlength=len(ordered)).clamp(min=0.5).log()
+        return trust, pooled @ _logistic(x, trust * prior + mix, y)
 
     trials, folds = torch.zeros(len(rows), len(ordered)), fold_of(len(rows), seed)
     for held in (folds == each for each in folds.unique() if len(rows) > 1):
