@@ -5,10 +5,12 @@ import shutil
 import h5py
 import numpy as np
 import pytest
+import torch
 from support import ROOT
 
 import pointshift as ps
 from pointshift.datasets.store import CloudSet
+from pointshift.deploy.novelty import Novelty
 from pointshift.evaluation.runs import read_run
 
 STORED = ROOT / "tests/stored"
@@ -37,6 +39,25 @@ def test_a_stored_dgcnn_gives_its_stored_run():
     padded = [np.resize(each, (max(map(len, given)), 3)) for each in given]
     logits = ps.adapt(model, device="cpu")(padded)
     np.testing.assert_allclose(logits, sets["test"]["logits"], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["checkpoint", "mate-online", "restore-2"])
+def test_a_fine_tuned_checkpoint_and_adapters_of_format_2_answer_as_they_did(name):
+    path, then = STORED / f"3/{name}.safetensors", np.load(STORED / "3/next.npz")
+    if name == "checkpoint":
+        adapter = ps.adapt(model := ps.load(path), device="cpu")
+        assert model.card.classes == ["bolt", "nut"]
+        novelty = Novelty(model, [])(list(torch.from_numpy(then["clouds"])))
+        np.testing.assert_allclose(novelty, then["novelty"], atol=1e-3)
+    else:
+        adapter = ps.resume(path, device="cpu")
+    np.testing.assert_allclose(adapter(then["clouds"]), then[name], atol=1e-3)
+
+
+def test_a_stored_archive_gives_its_tables_and_each_clouds_result():
+    means, clouds = (ps.results(STORED / "3/study.zip", each) for each in ("means", "clouds"))
+    assert means.accuracy.round(1).tolist() == [48.3, 45.8, 64.2, 47.5]
+    assert len(clouds) == 4 * 16 * 8
 
 
 def test_a_later_version_asks_for_an_upgrade(tmp_path):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pointshift.network.weights.checkpoint import load, save
     from pointshift.studies.frames import results
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Adapter",
     "PointshiftError",
