@@ -554,7 +554,7 @@ presets:
     subsets: {mate-standard: 16, dua: 128}
     run: [length, length-padded, main, layer-norm, mask-ratio, views, decoder, stride, pairs]
     experiments:
-      main: {methods: [source, joint, dua, mate-standard, mate-online, restore-2]}
+      main: {methods: [source, joint, dua, mate-standard, mate-online]}
       # The ablations have only the rows that the claims need.
       mask-ratio: {sweep: {mask_ratio: [0.95, 0.9, 0.6]}, clouds: 256, corruptions: [uniform, impulse, rotation, lidar]}
       views: {sweep: {views: [1, 8, 48]}, clouds: 256, corruptions: [uniform, impulse, rotation, lidar]}
