@@ -13,12 +13,12 @@ from typing import Any
 
 from snakemake.io import ancient
 
-from pointshift import machine
 from pointshift.errors import PointshiftError, show_notices_plainly
 from pointshift.files import checksums, remove
 from pointshift.pipeline import activity, interim, kept, mirror, results, status, workspace
 from pointshift.pipeline.adoption import adoptable
 from pointshift.pipeline.command_line import split_config
+from pointshift.pipeline.executor import fit_machine, on_cluster, under_conda
 from pointshift.pipeline.jobs import Job, key_at
 from pointshift.pipeline.keys.hashing import stored_in
 from pointshift.pipeline.orders import Download
@@ -83,11 +83,11 @@ class Pipeline:
         with _plainly():
             if self.workflow.executor_plugin and not self.workflow.dryrun:
                 workspace.claim()
-                if self._on_cluster:
+                if on_cluster(self.workflow):
                     workspace.wait_for_slurm()
             else:
                 mirror.restore()
-            self._fit_machine()
+            fit_machine(self.workflow)
             return Plan(self.settings)
 
     @cached_property
@@ -139,7 +139,7 @@ class Pipeline:
 
     def command(self, wildcards: Wildcards) -> str:
         """How a job calls the command line."""
-        if not self._under_conda():
+        if not under_conda(self.workflow):
             return f"exec {shlex.quote(sys.executable)} -P -m pointshift"
         # The environment gets the very code that was keyed, and nothing else from ours.
         return f"PYTHONPATH={folders.WORK / 'code'} exec python -P -m pointshift"
@@ -228,15 +228,13 @@ class Pipeline:
 
     def finish(self, succeeded: bool) -> None:
         self._running.close()
-        # An interruption is no failure, and with the report's own there is nothing to show.
-        lost = [
-            job for job in self._planned(self.workflow.scheduler.failed) if job.task != "report"
-        ]
         for job in self._issued:
             kept.take_back(job)  # A retry that never began has removed it.
         remove(folders.KEPT)
         folder, whole = self.settings.results, self._goals and not self._asked
-        failed = [job for job in lost if not job.done]
+        # An interruption is no failure, and with the report's own there is nothing to show.
+        ended = self._planned(self.workflow.scheduler.failed)
+        failed = [job for job in ended if job.task != "report" and not job.done]
         for job in failed:
             activity.mark_failed(job.key)
         with _plainly():
@@ -269,22 +267,6 @@ class Pipeline:
                 shutil.copyfile(file, folder.parent / file.name)
         mirror.record(folder)
 
-    def _fit_machine(self) -> None:
-        workflow = self.workflow
-        limits = {"gpu_percent": 100 * len(machine.gpus())}
-        if self._on_cluster:
-            # `--cores all` counts the submitting host's, which says nothing of the nodes.
-            if most := workflow.resource_settings.max_threads:
-                workflow.register_resource("_cores", most)
-        else:
-            limits["mem_mb"] = machine.memory_limit() or 0
-            cores, asked = machine.core_limit(), workflow.resource_settings.cores
-            if cores and asked and cores < asked:
-                workflow.register_resource("_cores", cores)
-        for name, limit in limits.items():
-            if limit and name not in workflow.global_resources:
-                workflow.register_resource(name, limit)
-
     def _planned(self, theirs: Iterable[Any]) -> list[Job]:
         """Our jobs, of Snakemake's."""
         keys = (key_at(Path(str(file))) for job in theirs for file in job.output)
@@ -310,13 +292,6 @@ class Pipeline:
         return report
 
     def _missing(self, jobs: list[Job]) -> list[str]:
-        return needs.missing(self.settings, jobs, self._on_cluster, self._under_conda())
-
-    @property
-    def _on_cluster(self) -> bool:
-        plugin = self.workflow.executor_plugin
-        return bool(plugin and plugin.common_settings.non_local_exec)
-
-    def _under_conda(self) -> bool:
-        methods = self.workflow.deployment_settings.deployment_method
-        return any(method.name == "CONDA" for method in methods)
+        return needs.missing(
+            self.settings, jobs, on_cluster(self.workflow), under_conda(self.workflow)
+        )
