@@ -115,7 +115,8 @@ def test_train_and_evaluate(cli, clean):
 @pytest.mark.slow
 def test_bench_times_everything_by_default(cli):
     text = cli("bench", "--preset", "smoke", "--rounds", 1).out
-    assert all(f"\n{name}," in text for name in ("smart-pc", "lidar", "stream of mate-online"))
+    names = "restore", "smart-pc", "lidar", "stream of mate-online"
+    assert all(f"\n{name}," in text for name in names)
 
 
 def test_bench(cli):

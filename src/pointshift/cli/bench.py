@@ -8,8 +8,6 @@ from pointshift.cli import options as o
 from pointshift.errors import require
 from pointshift.progress import say, track
 
-_OPTIONAL = ("peak_mb", "slowest_to_median", "predictions")
-
 
 def bench(
     only: Annotated[
@@ -63,17 +61,22 @@ def bench(
     for name in (method or latency.METHODS) if "streams" in groups else ():
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
             found = fresh.submit(latency.measure, name, size, where, precision).result()
-        more = {"slowest_to_median": found.slowest / found.median, "predictions": found.predictions}
-        rows.append(_row(f"stream of {name}", 1, found.median, found.share_of_rate, **more))
+        row = _row(f"stream of {name}", 1, found.median, found.share_of_rate)
+        row["slowest_to_median"] = round(found.slowest / found.median, 1)
+        row["predictions"] = round(found.predictions, 1)
+        rows.append(row)
     show(rows, form)
 
 
-def _row(name: str, clouds: int, seconds: float, share: float, **more: float) -> dict[str, Any]:
-    given = {key: round(more.get(key, 0), 1) or None for key in _OPTIONAL}
+def _row(
+    name: str, clouds: int, seconds: float, share: float, peak_mb: float = 0
+) -> dict[str, Any]:
     return {
         "name": name,
         "clouds_per_second": float(f"{clouds / seconds:.3g}"),
         "latency_ms": round(1000 * seconds, 2),
-        "peak_mb": given.pop("peak_mb"),
+        "peak_mb": round(peak_mb, 1) or None,
         "percent_of_rate": round(100 * share) if share else None,
-    } | given
+        "slowest_to_median": None,
+        "predictions": None,
+    }

@@ -12,7 +12,8 @@ from pointshift.geometry.frames import to_sphere
 from pointshift.geometry.tidying import FLIP_X, completed, tidy
 
 RAW = ("raw", "stored")  # The first view is both, and stays unless both are left out.
-REPAIRS = ("tidied", "completed", "resized", "mirrored")
+# The view that each repair goes into.
+REPAIRS = {"tidied": "tidied", "completed": "whole", "resized": "whole", "mirrored": "mirrored"}
 
 
 class Restore2(Weighing):
@@ -25,9 +26,8 @@ class Restore2(Weighing):
         self.kinds, anchored = set(REPAIRS) - set(without), not set(RAW) <= set(without)
         if not (self.kinds or anchored):
             raise PointshiftError("restore-2's `without` leaves no view. Take one off that list.")
-        wanted = {"tidied"}, {"completed", "resized"}, {"mirrored"}
-        self.places = [place for place, kinds in enumerate(wanted) if kinds & self.kinds]
-        tidied = [place != 1 for place in self.places]
+        self.views = list(dict.fromkeys(REPAIRS[kind] for kind in REPAIRS if kind in self.kinds))
+        tidied = [view != "whole" for view in self.views]
         self.begin([False, *tidied], bool(self.kinds), self.options.sharpness, anchored)
 
     def prepare(self, clouds: list[Tensor]) -> Any:
@@ -40,7 +40,8 @@ class Restore2(Weighing):
         whole = completed(raw, points or len(raw)) if "completed" in self.kinds else raw
         whole = to_sphere(whole, radius) if "resized" in self.kinds else whole
         # FPS starts at index 0, so a reversed cloud is cut into other patches.
-        views = [(tidied, whole, tidied[::-1] * FLIP_X)[place] for place in self.places]
+        made = {"tidied": tidied, "whole": whole, "mirrored": tidied[::-1] * FLIP_X}
+        views = [made[view] for view in self.views]
         if not points:  # A bare module may take only the count that it is given.
             views = [np.resize(each, raw.shape) for each in views]
         return [torch.from_numpy(each.astype(np.float32)) for each in views]
